@@ -16,12 +16,13 @@ from reviewscore.model import settings
 from reviewscore.model.calibration import Calibration
 from reviewscore.model.errors import ReviewscoreError
 from reviewscore.model.network import Network, Reading, Weights
+from reviewscore.model.phrases import NO_PHRASES
 from reviewscore.model.text.arrays import Array, numbers_of
 from reviewscore.model.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA, VOCABULARY, WEIGHTS = "model.json", "vocabulary.arrow", "weights.safetensors"
-FAMILIARITY = "familiarity"
+FAMILIARITY, PHRASES = "familiarity", "phrases"
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,16 @@ class Metadata:
 
 @dataclass(frozen=True, eq=False)
 class Artifact:
-    """`familiarity` has an entry for each token id (see `text/familiarity.py`)."""
+    """`familiarity` has an entry for each token id (see `text/familiarity.py`).
+
+    `phrases` is the table of `phrases.py`, and is empty in a model that has none.
+    """
 
     metadata: Metadata
     vocabulary: Vocabulary
     weights: Weights
     familiarity: Array
+    phrases: Array = field(default_factory=lambda: NO_PHRASES)
 
     @functools.cached_property
     def files(self) -> dict[str, bytes]:
@@ -53,7 +58,9 @@ class Artifact:
             writer.write(words)
         files = {
             VOCABULARY: sink.getvalue().to_pybytes(),
-            WEIGHTS: to_safetensors(self.weights | {FAMILIARITY: self.familiarity}),
+            WEIGHTS: to_safetensors(
+                self.weights | {FAMILIARITY: self.familiarity, PHRASES: self.phrases}
+            ),
         }
         stored = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self.metadata)}
         stored["checksums"] = {name: _sha256(content) for name, content in files.items()}
@@ -67,7 +74,7 @@ class Artifact:
 
     @property
     def parameters(self) -> int:
-        return sum(weight.size for weight in self.weights.values())
+        return sum(weight.size for weight in self.weights.values()) + self.phrases.size
 
 
 def to_safetensors(arrays: Weights) -> bytes:
@@ -126,7 +133,9 @@ def _damaged(location: str, cause: str) -> ReviewscoreError:
 def _decode(metadata: Metadata, files: dict[str, bytes]) -> Artifact:
     """Compiled code checks no bounds, so every size is checked here."""
     weights = safetensors.numpy.load(files[WEIGHTS])
-    familiarity = weights.pop(FAMILIARITY)
+    familiarity, phrases = weights.pop(FAMILIARITY), weights.pop(PHRASES, NO_PHRASES)
+    if phrases.dtype != np.int8 or phrases.ndim != 1:
+        raise ValueError("its phrases are not a row of bytes")
     shapes = metadata.network.shapes(len(familiarity), metadata.reading.max_tokens)
     if {name: weight.shape for name, weight in weights.items()} != shapes:
         raise ValueError("its weights do not fit its network")
@@ -139,4 +148,4 @@ def _decode(metadata: Metadata, files: dict[str, bytes]) -> Artifact:
     if used.min() < 0 or used.max() >= len(familiarity):
         raise ValueError("its vocabulary does not fit its weights")
     ordered = {name: weights[name] for name in shapes}
-    return Artifact(metadata, Vocabulary(words["word"], ids), ordered, familiarity)
+    return Artifact(metadata, Vocabulary(words["word"], ids), ordered, familiarity, phrases)

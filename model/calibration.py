@@ -12,11 +12,13 @@ class Calibration:
     """The positive logit is scaled by review length, since networks overrate short texts.
 
     `scales` holds the factor at each of `lengths`; between them it follows the length's logarithm.
+    `phrase_weight` is how much of the phrases' logit is first added to the network's.
     """
 
     lengths: tuple[int, ...] = (1,)
     scales: tuple[float, ...] = (1.0,)
     shift: float = 0.0
+    phrase_weight: float = 0.0
 
     def apply(self, logits: Array, lengths: Array) -> Array:
         scales = np.interp(np.log1p(lengths), np.log1p(self.lengths), self.scales)

@@ -98,5 +98,5 @@ def _logits(
             np.column_stack([gaps[some], widths[some] - resumes]).ravel(),
         )
         windows = Sequences(halves.ids, halves.offsets[::2].copy())
-        logits[some] = scorer.engine.logits(reading.fill(windows))[:, 0]
+        logits[some] = scorer.logits(reading.fill(windows))[:, 0]
     return logits

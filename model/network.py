@@ -1,7 +1,10 @@
 """The shapes of network that every engine can run, and how text reaches them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from reviewscore.model.text.arrays import Array, Sequences
 from reviewscore.model.text.vocabulary import UNKNOWN
@@ -9,6 +12,7 @@ from reviewscore.model.text.vocabulary import UNKNOWN
 Weights = dict[str, Array]
 GATES = {"lstm": 4, "gru": 3, "rnn": 1}
 LAYER_WEIGHTS = ("kernel", "recurrent", "bias")
+BLOCK_UNITS = 32
 
 
 @dataclass(frozen=True)
@@ -62,18 +66,24 @@ class Network:
 
     `pool` reads each unit's maximum, then its mean. The head gives the logit of positive and, with
     two outputs, of neutral. With none, the last layer's one unit is the probability itself.
+
+    A `lean` network is an LSTM whose weights are held to a form that takes less work: a unit hears
+    only the states of its own block, and forgets as much as it admits.
     """
 
     embedding_size: int
     layers: tuple[Layer, ...]
     readout: Literal["pool", "last", "flatten"] = "pool"
     outputs: Literal[0, 1, 2] = 1
+    lean: bool = False
 
     def __post_init__(self) -> None:
         if not self.layers:
             raise ValueError("a network needs a layer")
         if not self.outputs and (self.readout != "last" or self.layers[-1].width != 1):
             raise ValueError("with no outputs, the readout must be the last state of one unit")
+        if self.lean and (not self.is_pooled_lstm or self.layers[0].units % BLOCK_UNITS):
+            raise ValueError(f"only a pooled LSTM of a multiple of {BLOCK_UNITS} units can be lean")
 
     @property
     def is_pooled_lstm(self) -> bool:
@@ -97,6 +107,18 @@ class Network:
             features = inputs * {"pool": 2, "last": 1, "flatten": steps or 0}[self.readout]
             shapes |= {"head.kernel": (features, self.outputs), "head.bias": (self.outputs,)}
         return shapes
+
+
+def lean_form(name: str, weight: Any, join: Callable[..., Any] = np.concatenate) -> Any:
+    """The nearest weight that a lean network allows. It serves for gradients too."""
+    if not name.startswith("layer"):
+        return weight
+    units = weight.shape[-1] // 4
+    if name.endswith("recurrent"):
+        block = np.arange(units) // BLOCK_UNITS
+        weight = weight * (block[:, None] == np.tile(block, 4)).astype(np.float32)
+    admit = (weight[..., :units] - weight[..., units : 2 * units]) / 2
+    return join([admit, -admit, weight[..., 2 * units :]], -1)
 
 
 def weight_names(layer: int, direction: str) -> list[str]:

@@ -12,7 +12,8 @@ from reviewscore.model.artifact import Artifact
 from reviewscore.model.calibration import sigmoid
 from reviewscore.model.engine.compiled import CompiledEngine
 from reviewscore.model.errors import ReviewscoreError
-from reviewscore.model.text.arrays import Array, Sequences, column_of
+from reviewscore.model.phrases import phrase_logits
+from reviewscore.model.text.arrays import Array, Sequences, bitmap_of, column_of
 from reviewscore.model.text.columns import pieces_of, repeated, strings_of
 from reviewscore.model.text.familiarity import is_familiar
 from reviewscore.model.text.tokenisers import tokenise
@@ -115,16 +116,24 @@ class Scorer:
     def _score_piece(self, texts: pa.StringArray) -> pa.RecordBatch:
         return self.score_vectorised(self.vectorise(texts))
 
+    def logits(self, reviews: Sequences) -> Array:
+        """The network's outputs, with the phrases' share in the first. They are not calibrated."""
+        logits = self.engine.logits(reviews)
+        if weight := self.artifact.metadata.calibration.phrase_weight:
+            logits[:, 0] += weight * phrase_logits(self.artifact.phrases, reviews)
+        return logits
+
     def score_vectorised(self, batch: Vectorised) -> pa.RecordBatch:
-        logits, ok = self.engine.logits(batch.reviews), batch.statuses == OK
+        logits, ok = self.logits(batch.reviews), batch.statuses == OK
         calibrated = self.artifact.metadata.calibration.apply(logits[:, 0], batch.tokens)
         positive = sigmoid(calibrated).astype(np.float32)
         has_neutral = logits.shape[1] == 2
         neutral = sigmoid(logits[:, -1]).astype(np.float32) * has_neutral
+        valid = bitmap_of(ok)
         columns = [
-            column_of(positive, pa.float32(), ok),
-            column_of(neutral, pa.float32(), ok & has_neutral),
-            repeated(LABELS, label_codes(positive, neutral), ok),
+            column_of(positive, pa.float32(), valid),
+            column_of(neutral, pa.float32(), valid) if has_neutral else pa.nulls(len(ok), "f4"),
+            repeated(LABELS, label_codes(positive, neutral), valid),
             repeated(STATUSES, batch.statuses),
             column_of(batch.tokens.astype(np.int32), pa.int32()),
             repeated((self.name,), np.zeros(len(ok), np.int8)),

@@ -1,11 +1,9 @@
-"""The recurrence: one direction of one layer, over a batch of reviews of any lengths."""
+"""The recurrence: one layer, over a batch of reviews of any lengths."""
 
 import functools
 from collections.abc import Callable
 
-import numpy as np
-
-from reviewscore.model.engine import cells, products, vectors
+from reviewscore.model.engine import cells, lean, products, vectors
 from reviewscore.model.engine.cells import CELLS, EXACT_TANH, QUICK_TANH, Activations, lstm_gates
 from reviewscore.model.engine.products import (
     LEVELS,
@@ -14,11 +12,12 @@ from reviewscore.model.engine.products import (
     multiply,
     rounded_up,
 )
-from reviewscore.model.engine.vectors import FLOAT, INT8, WIDTH, Memory, Value, inline, loop
+from reviewscore.model.engine.vectors import INT8, WIDTH, Memory, Value, inline, loop
 from reviewscore.model.jit import compiled, pointer
 from reviewscore.model.network import GATES, Layer
 from reviewscore.model.text.arrays import Array
 
+INLINED = vectors.__name__, products.__name__, cells.__name__, lean.__name__
 LANES = 12  # Reviews that advance together.
 TABLE_STEP = 1 / 1024  # An int16 table reaches 32, where every gate has long saturated.
 
@@ -36,7 +35,7 @@ def _advance(
     out: Memory,
 ) -> None:
     """Take one review past one token."""
-    cell, activation, hard_gates, readout, padded_units, _ = variant.split()
+    cell, activation, hard_gates, readout, padded_units, precision = variant.split()
     units = int(padded_units)
     gates = range(0, GATES[cell] * units, units)
 
@@ -47,7 +46,13 @@ def _advance(
         else:
             out[unit] = new
 
-    if state.element == FLOAT:
+    if precision == "lean":
+        for gate in range(len(lean.KEPT_GATES)):  # Each fills a cache line.
+            (next_inputs + gate * units).prefetch()
+        lean.advance(inputs, sums, scales, state, memory, out)
+        return
+
+    if precision == "float":
         activations = Activations(EXACT_TANH, activation, hard_gates == "True")
         with loop(vector_count) as vector:
             unit = vector * WIDTH
@@ -79,28 +84,30 @@ def _advance(
 
 
 @functools.cache
-def recurrence(layer: Layer, readout: str, units: int, state_type: type) -> Callable[..., None]:
+def recurrence(layer: Layer, readout: str, units: int, precision: str) -> Callable[..., None]:
     """The kernel for one kind of layer. `units` is a multiple of the vector width.
 
-    `out` gets each review's maximum and sum (`pool`), its last state (`last`), or else each token's
-    state. Reviews run longest first, so the lanes still at work are always the first few.
+    It makes one pass for each table: the first `forward` of them from the start of each review,
+    and the rest from its end. For each pass, `out` gets each review's maximum and sum (`pool`), its
+    last state (`last`), or else each token's state. Reviews run longest first, so the lanes still
+    at work are always the first few.
     """
-    kind = layer.cell, layer.activation, layer.hard_gates, readout, units, state_type.__name__
+    kind = layer.cell, layer.activation, layer.hard_gates, readout, units, precision
     variant = " ".join(map(str, kind))
-    columns = rounded_up(GATES[layer.cell] * units, TILE)
+    gate_count = len(lean.KEPT_GATES) if precision == "lean" else GATES[layer.cell]
+    columns = rounded_up(gate_count * units, TILE)
     tiles, vector_count = columns // TILE, units // WIDTH
-    depth = units * np.dtype(state_type).itemsize // 4
-    resting = STATE_OFFSET if state_type is np.uint8 else 0
+    depth, resting = (units, 0) if precision == "float" else (units // 4, STATE_OFFSET)
     by_token = readout == "flatten"
+    out_size = 2 * units if readout == "pool" else units
 
-    @compiled(vectors.__name__, products.__name__, cells.__name__, variant=variant)
+    @compiled(*INLINED, variant=variant)
     def run(
-        table: Array,
+        tables: Array,
         ids: Array,
-        starts: Array,
-        lengths: Array,
+        offsets: Array,
         order: Array,
-        stride: int,
+        forward: int,
         words: Array,
         initial: Array,
         scales: Array,
@@ -109,41 +116,43 @@ def recurrence(layer: Layer, readout: str, units: int, state_type: type) -> Call
         sums: Array,
         out: Array,
     ) -> None:
-        tokens, sizes = pointer(ids), pointer(lengths)
-        first = 0
-        while first < order.size:
-            reviews = pointer(order, first)
-            active = LANES if first + LANES <= order.size else order.size - first
-            for at in range(LANES * units):
-                pointer(states)[at] = resting
-                pointer(memories)[at] = 0
-            for step in range(sizes[reviews[0]]):
-                while sizes[reviews[active - 1]] <= step:
-                    active -= 1
-                multiply(
-                    active,
-                    pointer(states),
-                    depth,
-                    pointer(words),
-                    tiles,
-                    pointer(initial),
-                    pointer(sums),
-                )
-                for lane in range(active):
-                    review = reviews[lane]
-                    position = pointer(starts)[review] + step * stride
-                    following = position + stride * (step + 1 < sizes[review])
-                    _advance(
-                        variant,
-                        vector_count,
-                        pointer(table, tokens[position] * columns),
-                        pointer(table, tokens[following] * columns),
-                        pointer(sums, lane * columns),
-                        pointer(scales),
-                        pointer(states, lane * units),
-                        pointer(memories, lane * units),
-                        pointer(out, (position if by_token else review) * out.shape[1]),
+        tokens, bounds, passes = pointer(ids), pointer(offsets), len(tables)
+        for part in range(passes):
+            stride, first_word = 1 if part < forward else -1, part * tables.shape[1]
+            for first in range(0, order.size, LANES):
+                reviews = pointer(order, first)
+                active = LANES if first + LANES <= order.size else order.size - first
+                for at in range(LANES * units):
+                    pointer(states)[at] = resting
+                    pointer(memories)[at] = 0
+                for step in range(bounds[reviews[0] + 1] - bounds[reviews[0]]):
+                    while bounds[reviews[active - 1] + 1] - bounds[reviews[active - 1]] <= step:
+                        active -= 1
+                    multiply(
+                        active,
+                        pointer(states),
+                        depth,
+                        pointer(words, part * depth * columns),
+                        tiles,
+                        pointer(initial, part * columns),
+                        pointer(sums),
                     )
-            first += LANES
+                    for lane in range(active):
+                        review = reviews[lane]
+                        start, end = bounds[review], bounds[review + 1]
+                        position = start + step if stride > 0 else end - 1 - step
+                        following = position + stride * (step + 1 < end - start)
+                        row = position if by_token else review
+                        _advance(
+                            variant,
+                            vector_count,
+                            pointer(tables, (first_word + tokens[position]) * columns),
+                            pointer(tables, (first_word + tokens[following]) * columns),
+                            pointer(sums, lane * columns),
+                            pointer(scales, part * columns),
+                            pointer(states, lane * units),
+                            pointer(memories, lane * units),
+                            pointer(out, (row * passes + part) * out_size),
+                        )
 
     return run

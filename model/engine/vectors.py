@@ -25,11 +25,16 @@ WIDTH = 16 if "avx512bw" in FEATURES else 8 if "avx2" in FEATURES else 4
 IS_ARM = binding.get_process_triple().startswith("a")
 REGISTERS = 32 if WIDTH == 16 or IS_ARM else 16
 HAS_BYTE_PRODUCTS = {16: "avx512vnni", 8: "avxvnni"}.get(WIDTH) in FEATURES
+_X86 = {16: "llvm.x86.avx512.{}.512", 8: "llvm.x86.avx2.{}"}
 _PAIR_PRODUCTS = {16: "llvm.x86.avx512.pmaddubs.w.512", 8: "llvm.x86.avx2.pmadd.ub.sw"}
 _HALF_PRODUCTS = {16: "llvm.x86.avx512.pmaddw.d.512", 8: "llvm.x86.avx2.pmadd.wd"}
 
 FLOAT, INT8, INT16, INT32 = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32)
 HALVES = ir.VectorType(INT16, 2 * WIDTH)
+# x86 narrows two vectors by taking four numbers from each in turn. These are their indexes.
+NARROW_ORDER = [
+    side + first + at for first in range(0, WIDTH, 4) for side in (0, WIDTH) for at in range(4)
+]
 
 
 class Value:
@@ -52,6 +57,12 @@ class Value:
 
     def __floordiv__(self, other: "Value") -> "Value":
         return self._combine("udiv", other)
+
+    def __xor__(self, other: "Value | int") -> "Value":
+        return self._combine("xor", other)
+
+    def __rshift__(self, bits: int) -> "Value":
+        return self._combine("ashr", bits)
 
     def constant(self, number: float, kind: Any = None) -> "Value":
         """A number of this value's type, or of another."""
@@ -84,7 +95,49 @@ class Value:
     def to_integer(self, element: Any) -> "Value":
         """Round towards zero."""
         whole = self.builder.fptosi(self.value, ir.VectorType(INT32, WIDTH))
-        return self._new(self.builder.trunc(whole, ir.VectorType(element, WIDTH)))
+        return self._new(whole).truncated(element)
+
+    def truncated(self, element: Any) -> "Value":
+        kind = ir.VectorType(element, self.value.type.count)
+        return self._new(self.builder.trunc(self.value, kind))
+
+    def magnitude(self) -> "Value":
+        return self._on_integers("abs", self.value, ir.IntType(1)(0))
+
+    def unsigned_at_most(self, limit: int) -> "Value":
+        return self._on_integers("umin", self.value, self._operand(limit))
+
+    def saturating_add(self, other: "Value") -> "Value":
+        return self._on_integers("sadd.sat", self.value, other.value)
+
+    def high_product(self, other: "Value") -> "Value":
+        """The top half of each product of unsigned 16-bit numbers."""
+        return self._short_product(other, "pmulhu.w", self.builder.zext, 0, 16)
+
+    def rounded_product(self, other: "Value") -> "Value":
+        """Each product of signed 16-bit numbers, over 2**15, to the nearest."""
+        return self._short_product(other, "pmul.hr.sw", self.builder.sext, 2**14, 15)
+
+    def _short_product(self, other: "Value", name: str, widen: Any, add: int, bits: int) -> "Value":
+        if WIDTH in _X86:  # LLVM would merge the general form's steps into 32-bit ones.
+            return self._call(_X86[WIDTH].format(name), HALVES, [self.value, other.value])
+        wide = ir.VectorType(INT32, 2 * WIDTH)
+        ours, theirs = (self._new(widen(each.value, wide)) for each in (self, other))
+        return (ours * theirs + add >> bits).truncated(INT16)
+
+    def widened(self) -> list["Value"]:
+        """Undo `narrowed`, with each 16-bit number in the top of its 32 bits."""
+        halves = []
+        for first in 0, WIDTH:
+            places = map(NARROW_ORDER.index, range(first, first + WIDTH))
+            pairs = [at + side for at in places for side in (0, 2 * WIDTH)]
+            joined = self.builder.shuffle_vector(HALVES(0), self.value, _lanes(pairs))
+            halves.append(self._new(self.builder.bitcast(joined, ir.VectorType(INT32, WIDTH))))
+        return halves
+
+    def _on_integers(self, name: str, *operands: Any) -> "Value":
+        kind = self.value.type
+        return self._call(f"llvm.{name}.v{kind.count}{kind.element}", kind, list(operands))
 
     def add_byte_products(self, unsigned: "Value", signed: "Value") -> "Value":
         """Add to each 32-bit lane the dot product of its four bytes in the two vectors."""
@@ -127,8 +180,7 @@ class Value:
         return self._shuffle(self.builder.insert_element(empty, self.value, INT32(0)), [0] * WIDTH)
 
     def _shuffle(self, vector: Any, lanes: list[int]) -> "Value":
-        mask = ir.Constant(ir.VectorType(INT32, len(lanes)), lanes)
-        return self._new(self.builder.shuffle_vector(vector, vector, mask))
+        return self._new(self.builder.shuffle_vector(vector, vector, _lanes(lanes)))
 
     def _new(self, value: Any) -> "Value":
         return Value(self.builder, value)
@@ -148,6 +200,20 @@ class Value:
         return bounded
 
 
+def narrowed(first: Value, second: Value) -> Value:
+    """Two vectors of 32-bit numbers as one of 16, held in range, and in NARROW_ORDER."""
+    if WIDTH in _X86:
+        return first._call(_X86[WIDTH].format("packssdw"), HALVES, [first.value, second.value])
+    both = first._new(first.builder.shuffle_vector(first.value, second.value, _lanes(NARROW_ORDER)))
+    for bound, limit in ("smin", 2**15 - 1), ("smax", -(2**15)):
+        both = both._on_integers(bound, both.value, both._operand(limit))
+    return both.truncated(INT16)
+
+
+def _lanes(lanes: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(INT32, len(lanes)), lanes)
+
+
 class Memory:
     """A place in an array. Indexing reads or writes the vector that starts at that element."""
 
@@ -164,6 +230,9 @@ class Memory:
 
     def __setitem__(self, offset: Value | int, vector: Value) -> None:
         self.builder.store(vector.value, (self + offset)._as(vector.value.type), align=1)
+
+    def halves(self, offset: Value | int) -> Value:
+        return (self + offset).read(HALVES)
 
     def of_floats(self) -> "Memory":
         return Memory(self.builder, self._as(FLOAT), FLOAT)

@@ -26,9 +26,12 @@ def numbers_of(column: pa.Array, dtype: DTypeLike) -> Array:
     return np.frombuffer(column.buffers()[1], dtype)[column.offset : column.offset + len(column)]
 
 
-def column_of(numbers: Array, kind: pa.DataType, valid: Array | None = None) -> pa.Array:
-    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    return pa.Array.from_buffers(kind, len(numbers), [bitmap, pa.py_buffer(numbers)])
+def column_of(numbers: Array, kind: pa.DataType, valid: pa.Buffer | None = None) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(numbers), [valid, pa.py_buffer(numbers)])
+
+
+def bitmap_of(valid: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
 def _read_only(array: Array) -> Array:

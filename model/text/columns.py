@@ -11,6 +11,7 @@ import pyarrow as pa
 from reviewscore.model.text.arrays import Array, column_of, offsets_of, spans_within
 
 PIECE_BYTES = 1 << 20
+FEW_ROWS = 4
 ROW_COST = 200  # The engine's working memory for a review, as so many bytes of text.
 
 
@@ -68,6 +69,18 @@ def _choices(names: tuple[str, ...]) -> pa.StringArray:
     return next(pieces_of(_from_python(list(names))))
 
 
-def repeated(names: tuple[str, ...], codes: Array, valid: Array | None = None) -> pa.StringArray:
+def repeated(names: tuple[str, ...], codes: Array, valid: pa.Buffer | None = None) -> pa.Array:
     """The name at each code, or null where not `valid`."""
-    return _choices(names).take(column_of(codes.astype(np.int8), pa.int8(), valid))
+    small = codes.astype(np.int8)
+    if len(codes) <= FEW_ROWS:
+        return _remembered(names, small.tobytes(), valid and valid.to_pybytes())
+    return _take(names, small, valid)
+
+
+def _take(names: tuple[str, ...], codes: Any, valid: Any) -> pa.StringArray:
+    bitmap = valid and pa.py_buffer(valid)
+    return _choices(names).take(column_of(codes, pa.int8(), bitmap))
+
+
+# Asking Arrow would be a fifth of the time that one short review takes.
+_remembered = functools.lru_cache(256)(_take)

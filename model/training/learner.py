@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reviewscore.model.engine.keras_network import KerasNetwork, keras, tf
-from reviewscore.model.network import Weights, weight_names
+from reviewscore.model.network import Weights, lean_form, weight_names
 from reviewscore.model.text.arrays import Array, Sequences
 from reviewscore.model.training.pooled_lstm import fits_kernel, pooled_lstm
 from reviewscore.model.training.recipe import Recipe
@@ -26,6 +26,9 @@ class Learner:
         keras.utils.set_random_seed(fitting.seed)
         self._model = KerasNetwork(recipe.network, words, recipe.reading.max_tokens)
         self._model.set_weights(first_weights)
+        if recipe.network.lean:
+            weights = self._model.get_weights()
+            self._model.set_weights({name: lean_form(name, each) for name, each in weights.items()})
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         self.is_unpadded = fits_kernel(recipe.network) and not on_gpu
         self._table, *self._others = (each.value for each in self._model.variables.values())
@@ -113,6 +116,9 @@ class Learner:
 
     def _apply(self, gradients: list[Any], rate: Any) -> None:
         self._optimiser.learning_rate.assign(rate)
+        if self._recipe.network.lean:
+            names = list(self._model.variables)[self._recipe.words.frozen :]
+            gradients = [lean_form(*pair, tf.concat) for pair in zip(names, gradients, strict=True)]
         self._optimiser.apply(gradients, self._trained)
 
     def _push(self, gradient: Any, lengths: Any) -> Any:

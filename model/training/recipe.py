@@ -51,6 +51,8 @@ class Fitting:
     self_training: float = 0.0
     length_weighting: float = 0.0
     balance_each_file: bool = False
+    make_lean: bool = False
+    phrases: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.validation < 1:
@@ -70,6 +72,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.network.readout == "flatten" and not self.reading.pad:
             raise ValueError("a flatten readout needs reading.pad")
+        if self.fitting.phrases and self.reading.pad:
+            raise ValueError("fitting.phrases cannot go with reading.pad")
         if self.words.merge_names and self.reading.tokeniser != "scan":
             raise ValueError("words.merge_names needs the scan tokeniser")
 
@@ -99,14 +103,20 @@ def load_recipe(name: str) -> Recipe:
 
 
 def recipe_for(recipe: Recipe, base: Artifact) -> Recipe:
-    """Fine-tuning keeps the base model's network, and what it did about names and lengths."""
+    """Fine-tuning keeps the base's network and phrases, and what it did about names and lengths."""
     trained_with = base.metadata.training.get("recipe", {}).get("words", {})
     words = dataclasses.replace(
         recipe.words,
         merge_names=trained_with.get("merge_names", False),
         vector_length=trained_with.get("vector_length"),
     )
-    metadata = base.metadata
-    return dataclasses.replace(
-        recipe, network=metadata.network, reading=metadata.reading, words=words
-    )
+    network, reading = base.metadata.network, base.metadata.reading
+    try:
+        network = dataclasses.replace(network, lean=network.lean or recipe.fitting.make_lean)
+        fitting = dataclasses.replace(
+            recipe.fitting,
+            phrases=len(base.phrases) > 0 or recipe.fitting.phrases and not reading.pad,
+        )
+        return Recipe(network, reading, words, fitting, recipe.sampling)
+    except ValueError as error:
+        raise ReviewscoreError(f"The recipe does not suit {base.name}: {error}") from error

@@ -20,6 +20,11 @@ def groups_of(corpus: Corpus, recipe: Recipe) -> Array:
     return corpus.sources * recipe.fitting.balance_each_file
 
 
+def rates_of(corpus: Corpus, recipe: Recipe) -> Array:
+    rates: Array = np.array([recipe.rate_of(file) for file in corpus.files])[corpus.sources]
+    return rates
+
+
 def has_neutral_class(classes: Array) -> bool:
     return bool((classes == 2).sum() > FEWEST_NEUTRAL * (classes >= 0).sum())
 
@@ -50,7 +55,7 @@ class Schedule:
         weights = class_weights(corpus.classes, groups_of(corpus, recipe))
         weights[corpus.is_probability, 0] = 1
         weights[unlabelled, 0] = fitting.self_training
-        rates = np.array([recipe.rate_of(file) for file in corpus.files])[corpus.sources]
+        rates = rates_of(corpus, recipe)
         rates *= ~held & (lengths > 0) & (weights[:, 0] > 0)
         # Every unlabelled review every epoch could drown the few that have labels.
         rates[unlabelled] *= min(1, rates[~unlabelled].sum() / max(1, rates[unlabelled].sum()))

@@ -13,6 +13,7 @@ import numpy as np
 
 from reviewscore.model.artifact import Artifact, Metadata
 from reviewscore.model.network import Reading
+from reviewscore.model.phrases import NO_PHRASES
 from reviewscore.model.text.arrays import Array
 from reviewscore.model.text.vocabulary import UNKNOWN
 from reviewscore.model.training import start as starts
@@ -20,8 +21,9 @@ from reviewscore.model.training.checkpoint import Checkpoint
 from reviewscore.model.training.corpus import Corpus, held_out
 from reviewscore.model.training.epochs import Epochs
 from reviewscore.model.training.learner import Learner
+from reviewscore.model.training.phrase_weights import learn_phrases
 from reviewscore.model.training.recipe import Recipe, Track
-from reviewscore.model.training.schedule import Schedule, groups_of, has_neutral_class
+from reviewscore.model.training.schedule import Schedule, groups_of, has_neutral_class, rates_of
 from reviewscore.model.training.validation import Validation
 
 MOST_FILES_LISTED = 100
@@ -60,8 +62,13 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
 
     judged = np.flatnonzero(held & (classes < 2))
     read = reading.select(start.reviews.take(judged))
-    validation = Validation(reading.fill(read), read.lengths, classes[judged], groups[judged])
-    reviews = reading.select(start.reviews)
+    reviews, phrases = reading.select(start.reviews), run.base.phrases if run.base else NO_PHRASES
+    if recipe.fitting.phrases:
+        used = ~held & (rates_of(corpus, recipe) > 0)
+        phrases = learn_phrases(corpus, reviews, groups, used, phrases, recipe.fitting.seed)
+    validation = Validation(
+        reading.fill(read), read.lengths, classes[judged], groups[judged], phrases
+    )
     if not reading.max_tokens:
         reviews = reviews.cut(recipe.fitting.last_tokens, keep_end=True)
     learner = Learner(recipe, len(start.lexicon.familiarity), start.weights)
@@ -83,7 +90,9 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
         "history": epochs.progress.history,
     }
     metadata = Metadata(run.name, reading, recipe.network, verdict.calibration, record)
-    return Artifact(metadata, start.lexicon.vocabulary, epochs.best, start.lexicon.familiarity)
+    return Artifact(
+        metadata, start.lexicon.vocabulary, epochs.best, start.lexicon.familiarity, phrases
+    )
 
 
 def _start(run: Run, held: Array, checkpoint: Checkpoint) -> starts.Start:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from reviewscore.model.calibration import Calibration, sigmoid
+from reviewscore.model.calibration import Calibration
 from reviewscore.model.engine.compiled import CompiledEngine
 from reviewscore.model.network import Network, Weights
+from reviewscore.model.phrases import phrase_logits
 from reviewscore.model.text.arrays import Array, Sequences, spans_within
 from reviewscore.model.training.schedule import class_weights
 
 LENGTHS = (4, 16, 64, 256)
 # Pulls the scales towards 1 and each other, with the weight of about this many reviews.
 CAUTION = 2.0
+PHRASE_WEIGHT = 0.6  # Where the same caution pulls it.
 TOKENS_AT_ONCE = 1 << 20
 
 
@@ -33,30 +35,38 @@ class Validation:
     tokens: Array
     classes: Array
     groups: Array
+    phrases: Array
 
     def judge(self, network: Network, weights: Weights) -> Verdict:
         engine = CompiledEngine(network, weights)
         spans = spans_within(self.reviews.offsets, TOKENS_AT_ONCE)
         logits = np.concatenate([engine.logits(self.reviews.slice(*span))[:, 0] for span in spans])
+        of_phrases = phrase_logits(self.phrases, self.reviews)
         # The square root lets small files count without letting their noise rule.
         balance = class_weights(self.classes, self.groups)[:, 0].astype(np.float64)
         shares = balance / np.sqrt(np.bincount(self.groups)[self.groups])
         shares *= len(shares) / shares.sum()
 
         def calibration_of(values: Array) -> Calibration:
-            return Calibration(LENGTHS, tuple(np.exp(values[1:]).tolist()), float(values[0]))
+            shift, (weight, *scales) = float(values[0]), np.exp(values[1:]).tolist()
+            return Calibration(
+                LENGTHS, tuple(scales), shift, weight * PHRASE_WEIGHT * bool(len(self.phrases))
+            )
+
+        def apply(calibration: Calibration) -> Array:
+            return calibration.apply(logits + calibration.phrase_weight * of_phrases, self.tokens)
 
         def loss_of(values: Array) -> float:
-            calibrated = calibration_of(values).apply(logits, self.tokens)
+            calibrated = apply(calibration_of(values))
             return float(shares @ np.logaddexp(0, np.where(self.classes, -calibrated, calibrated)))
 
         def cautious_loss(values: Array) -> float:
-            spread = np.diff(values[1:])
+            spread = np.diff(values[2:])
             return loss_of(values) + CAUTION * float(values @ values / 4 + 4 * spread @ spread)
 
-        best = minimize(cautious_loss, np.zeros(len(LENGTHS) + 1)).x.round(4)
+        best = minimize(cautious_loss, np.zeros(len(LENGTHS) + 2)).x.round(4)
         calibration = calibration_of(best)
-        right = (sigmoid(calibration.apply(logits, self.tokens)) >= 0.5) == self.classes
+        right = (apply(calibration) >= 0) == self.classes
         by_group = {
             group: float(np.average(right, weights=balance * (self.groups == group)))
             for group in np.unique(self.groups).tolist()

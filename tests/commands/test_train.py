@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import reviewscore
 from reviewscore.cli import main
+from reviewscore.model.network import lean_form
 from reviewscore.model.training.corpus import held_out
 from reviewscore.model.training.recipe import load_recipe, recipe_names
 
@@ -142,9 +143,47 @@ def test_fine_tuning_adds_the_users_words(tiny, tmp_path):
     assert result.exit_code == 0, result.output
     base, tuned = reviewscore.load().artifact, reviewscore.load(tmp_path / "m").artifact
     assert "manky" in tuned.vocabulary.words[len(base.vocabulary.words) :].to_pylist()
+    assert np.mean(tuned.phrases == base.phrases) > 0.99
     assert accuracy(tmp_path / "m") > max(0.9, accuracy(None))
     kept = reviewscore.load(tmp_path / "m").score(["Wonderful film!", "A dreadful, boring film."])
     assert kept["sentiment_label"].to_pylist() == ["positive", "negative"]
+
+
+def test_a_base_model_is_made_lean_and_stays_lean(tiny, trained, tmp_path):
+    (tmp_path / "wide.toml").write_text(TINY.replace("units = 16", "units = 64"))
+    (tmp_path / "lean.toml").write_text("[fitting]\nmake_lean = true\nlearning_rate = 0.02")
+    lean = ["--recipe", tmp_path / "lean.toml"]
+    for name, options in {
+        "wide": ["--recipe", tmp_path / "wide.toml"],
+        "lean": ["--from", tmp_path / "wide", *lean],
+        "tuned": ["--from", tmp_path / "lean"],
+    }.items():
+        result = invoke(*tiny[:2], *options, "--epochs", 2, "--output", tmp_path / name)
+        assert result.exit_code == 0, result.output
+    artifact = reviewscore.load(tmp_path / "tuned").artifact
+    assert artifact.metadata.network.lean
+    assert all(np.array_equal(w, lean_form(name, w)) for name, w in artifact.weights.items())
+    assert accuracy(tmp_path / "tuned") > 0.95
+    refused = invoke(*tiny[:2], "--from", trained[0], *lean, "--output", tmp_path / "no")
+    assert "multiple of 32 units" in refused.stderr
+
+
+def test_phrases_alone_learn_what_only_word_order_tells(tmp_path):
+    rng, orders = random.Random(0), ["room and food", "food and room"]
+    rows = [
+        (" ".join([*rng.choices(FILLER[6:], k=6), orders[n % 2]]), 1 + n % 2 * 4)
+        for n in range(300)
+    ]
+    still = TINY.replace("learning_rate = 0.02", "learning_rate = 0.0\nphrases = true")
+    (tmp_path / "r.toml").write_text(still)
+    options = ["--recipe", tmp_path / "r.toml", "--epochs", 1, "--output", tmp_path / "m"]
+    assert invoke("train", write_csv(tmp_path / "r.csv", rows), *options).exit_code == 0
+    texts = [f"this hotel {order}" for order in orders]
+    for engine in "compiled", "keras":
+        low, high = (
+            reviewscore.load(tmp_path / "m", engine).score(texts)["sentiment_score"].to_numpy()
+        )
+        assert low < 0.2 and high > 0.8
 
 
 def test_a_classic_recipe_keeps_its_frozen_vectors_and_stops_early(tiny, tmp_path):

@@ -1,6 +1,8 @@
+import itertools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,13 +10,18 @@ import pytest
 from reviewscore.model.calibration import sigmoid
 from reviewscore.model.engine import products
 from reviewscore.model.engine.compiled import CompiledEngine
+from reviewscore.model.engine.keras_network import KerasEngine
 from reviewscore.model.engine.products import Packed, eight_bit
-from reviewscore.model.network import Layer, Network
+from reviewscore.model.network import Layer, Network, lean_form
 from reviewscore.model.text.arrays import Sequences, offsets_of
+from reviewscore.model.training.epochs import as_stored
 
+NOT_LEAN = Path(__file__).parent.parent / "stored" / "1" / "model"
 WORDS, STEPS = 200, 30
 NETWORKS = {
     "pooled": Network(24, (Layer("lstm", 64, bidirectional=True),), "pool", 2),
+    "lean": Network(24, (Layer("lstm", 64, bidirectional=True),), "pool", 2, lean=True),
+    "lean-one-way": Network(24, (Layer("lstm", 96),), "pool", lean=True),
     "flattened": Network(24, (Layer("lstm", 50),), "flatten"),
     "stacked-lstm": Network(8, (Layer("lstm", 32), Layer("lstm", 1, False, "sigmoid")), "last", 0),
     "stacked-gru": Network(8, (Layer("gru", 32), Layer("gru", 1, False, "sigmoid")), "last", 0),
@@ -25,9 +32,13 @@ NETWORKS = {
 
 def random_weights(network):
     rng = np.random.default_rng(0)
-    return {
+    weights = {
         name: rng.normal(0, 1 if name == "embedding" else shape[0] ** -0.5, shape).astype("f4")
         for name, shape in network.shapes(WORDS, STEPS).items()
+    }
+    return {
+        name: lean_form(name, weight) if network.lean else weight
+        for name, weight in weights.items()
     }
 
 
@@ -39,9 +50,6 @@ def random_reviews(network, count=45):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_the_kernel_agrees_with_keras(name):
-    from reviewscore.model.engine.keras_network import KerasEngine
-    from reviewscore.model.training.epochs import as_stored
-
     network = NETWORKS[name]
     weights, reviews = as_stored(network, random_weights(network), False), random_reviews(network)
     ours = sigmoid(CompiledEngine(network, weights).logits(reviews))
@@ -50,7 +58,7 @@ def test_the_kernel_agrees_with_keras(name):
     assert np.abs(ours - reference).max() < (3e-3 if network.is_pooled_lstm else 1e-5)
 
 
-@pytest.mark.parametrize("name", ["pooled", "stacked-gru"])
+@pytest.mark.parametrize("name", ["pooled", "lean", "stacked-gru"])
 def test_a_score_does_not_depend_on_its_neighbours(name):
     network = NETWORKS[name]
     engine, reviews = CompiledEngine(network, random_weights(network)), random_reviews(network)
@@ -58,13 +66,36 @@ def test_a_score_does_not_depend_on_its_neighbours(name):
     assert np.array_equal(engine.logits(reviews), alone)
 
 
+def test_sixteen_bits_hold_under_extreme_gates_on_a_long_review():
+    network = NETWORKS["lean"]
+    weights = random_weights(network)
+    keep, new, show = np.float32(
+        [*itertools.product([-70, 3, 8, 70], [-70, 0, 2, 70], [-70, 0, 4, 70])]
+    ).T
+    for direction in "forward", "backward":
+        weights[f"layer0.{direction}.bias"] = np.concatenate([-keep, keep, new, show])
+    weights = as_stored(network, weights, False)
+    ids = np.random.default_rng(2).integers(0, WORDS, 10_050, np.int32)
+    reviews = Sequences(ids, np.array([0, 50, len(ids)]))
+    ours = sigmoid(CompiledEngine(network, weights).logits(reviews))
+    assert np.abs(ours - sigmoid(KerasEngine(network, weights, None).logits(reviews))).max() < 0.01
+
+
+@pytest.mark.parametrize("layers", [(Layer("lstm", 48),), (Layer("gru", 32),)])
+def test_a_network_that_cannot_be_lean_is_refused(layers):
+    with pytest.raises(ValueError, match="multiple of 32 units"):
+        Network(8, layers, lean=True)
+
+
 SCORE_EXAMPLES = """
 import sys, pyarrow.csv, reviewscore
 from reviewscore.model.engine import vectors
 options = pyarrow.csv.ParseOptions(newlines_in_values=True)
 texts = pyarrow.csv.read_csv(sys.argv[1], parse_options=options)["review"].to_pylist()
-scores = reviewscore.load().score([*texts, " ".join(texts)])["sentiment_score"].drop_null()
-print(vectors.WIDTH, *scores.to_pylist())
+print(vectors.WIDTH)
+for model in None, sys.argv[2]:
+    scores = reviewscore.load(model).score([*texts, " ".join(texts)])["sentiment_score"]
+    print(*scores.drop_null().to_pylist())
 """
 
 
@@ -85,7 +116,7 @@ def test_every_processor_gives_the_same_scores(processor, features, width, examp
         pytest.skip(f"this processor cannot run {processor} code")
 
     def run(**target):
-        command = [sys.executable, "-c", SCORE_EXAMPLES, examples]
+        command = [sys.executable, "-c", SCORE_EXAMPLES, examples, NOT_LEAN]
         printed = subprocess.check_output(command, env=os.environ | target, text=True)
         return np.array(printed.split(), float)
 

@@ -28,7 +28,7 @@ def words_of(scorer, text):
 
 def log_odds(scorer, text):
     vectorised = scorer.vectorise(pa.array([text]))
-    logits = scorer.engine.logits(vectorised.reviews)[:, 0]
+    logits = scorer.logits(vectorised.reviews)[:, 0]
     return scorer.artifact.metadata.calibration.apply(logits, vectorised.tokens)[0]
 
 

@@ -1,0 +1,85 @@
+"""Learning the phrases' weights: a logistic regression, by coordinate ascent on its dual.
+
+That needs no learning rate, and holds nothing for a review but its ids and one number. A phrase
+is freer to move the more lopsided its counts are, after Wang and Manning (2012).
+"""
+
+import numpy as np
+
+from reviewscore.model import phrases
+from reviewscore.model.jit import compiled
+from reviewscore.model.phrases import as_table, factors_of, slots_of, weights_of
+from reviewscore.model.text.arrays import Array, Sequences
+from reviewscore.model.training.corpus import Corpus
+from reviewscore.model.training.schedule import class_weights
+
+MOST_SLOTS, SLOTS_A_TOKEN = 1 << 22, 8
+PASSES = 8
+# The inverse of the penalty on weights, the counts that every phrase starts with, and its least
+# freedom. They were chosen on held-out training reviews.
+FREEDOM, PRIOR_COUNT, LEAST_FREEDOM = 12.0, 2.0, 0.2
+TEACHER_WEIGHT = 0.4
+
+
+@compiled(phrases.__name__)
+def _count(
+    ids: Array, offsets: Array, rows: Array, sides: Array, counts: Array, room: Array
+) -> None:
+    for row in rows:
+        for slot in slots_of(ids[offsets[row] : offsets[row + 1]], len(counts), room):
+            counts[slot, 0] += sides[row, 0]
+            counts[slot, 1] += sides[row, 1]
+
+
+@compiled(phrases.__name__)
+def _ascend(
+    ids: Array,
+    offsets: Array,
+    rows: Array,
+    sides: Array,
+    factors: Array,
+    duals: Array,
+    table: Array,
+    room: Array,
+) -> None:
+    """A step for each row. `table` has each slot's weight and freedom side by side."""
+    for row in rows:
+        slots = slots_of(ids[offsets[row] : offsets[row + 1]], len(table), room)
+        total = freedom = 0.0
+        for slot in slots:
+            total += table[slot, 0]
+            freedom += table[slot, 1]
+        worth, factor = sides[row, 0] + sides[row, 1], factors[row]
+        error = sides[row, 1] - worth / (1 + np.exp(-total * factor))
+        step = (error - duals[row]) / (1 + worth * freedom * factor * factor / 4)
+        duals[row] += step
+        for slot in slots:
+            table[slot, 0] += step * factor * table[slot, 1]
+
+
+def learn_phrases(
+    corpus: Corpus, reviews: Sequences, groups: Array, used: Array, base: Array, seed: int
+) -> Array:
+    """The table for the `used` reviews. Weights start from those of `base`, and stay near them."""
+    worths = class_weights(corpus.classes, groups)[:, 0] * (corpus.classes != 2)
+    worths[corpus.is_probability] = TEACHER_WEIGHT
+    rows = np.flatnonzero(used & (worths > 0))
+    sides = np.column_stack([1 - corpus.positive, corpus.positive]) * worths[:, None]
+    room = np.empty(2 * reviews.lengths.max(), np.int32)
+    size = len(base) or min(MOST_SLOTS, SLOTS_A_TOKEN * len(reviews.ids))
+
+    counts = np.full((size, 2), PRIOR_COUNT, np.float32)
+    _count(reviews.ids, reviews.offsets, rows, sides, counts, room)
+    shares = np.log(counts / counts.sum(axis=0, dtype=np.float64))
+    freedom = FREEDOM * (np.square(shares[:, 1] - shares[:, 0]) + LEAST_FREEDOM)
+    first = weights_of(base) if len(base) else np.zeros(size)
+    table = np.column_stack([first, freedom]).astype(np.float32)
+    rng, factors, duals = (
+        np.random.default_rng(seed),
+        factors_of(reviews.lengths),
+        np.zeros(len(reviews)),
+    )
+    for _ in range(PASSES):
+        order = rng.permutation(rows)
+        _ascend(reviews.ids, reviews.offsets, order, sides, factors, duals, table, room)
+    return as_table(table[:, 0])
