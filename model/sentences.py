@@ -40,12 +40,19 @@ _TAG = re.compile(
 _BLOCK_TAG = re.compile("br|p|div|li|[uo]l|tr|hr|blockquote|h[1-6]", re.IGNORECASE)
 _LINE_END = re.compile(r"[\n\r\x85\u2028\u2029]\s*")
 _WRAPPED_LINE = 50
+# A look-behind has one width, so each length of abbreviation needs its own.
+_NOT_ABBREVIATED = "".join(
+    rf"(?<!\b(?i:{'|'.join(map(re.escape, words))})\.)"
+    for _, words in itertools.groupby(sorted(_ABBREVIATED, key=len), len)
+)
+# Most stops leave no doubt, and Punkt is slow.
+_PLAIN_STOP = re.compile(rf"[.!?](?<=[a-z][a-z].) (?=[A-Z])(?<={_NOT_ABBREVIATED} )")
+_INNER_STOP = re.compile(r"[.!?].", re.DOTALL)
 # The stops that Punkt passes over, as no space follows them.
 _TIGHT_STOP = re.compile(
     r"[.!?。！？](?:(?<=[。！？])[。！？」』”）]*|(?<=[!?])(?=[A-Z])"
-    r"|(?<=[a-z)]\.)(?=[A-Z][a-z]|I\b|A )(?!Com\b|Net\b|Org\b))"
+    rf"|(?<=[a-z)]\.)(?=[A-Z][a-z]|I\b|A )(?!Com\b|Net\b|Org\b){_NOT_ABBREVIATED})"
 )
-_LAST_WORD = re.compile(r"[\w.]*$")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~\s]+")
 _ITEM_NUMBER = re.compile(r"\d{1,2}\.")
 
@@ -67,8 +74,9 @@ def split(text: str) -> list[tuple[int, int]]:
     plain = _TAG.sub(_blanked, text)
     spans: list[tuple[int, int]] = []
     for first, last in _passages(plain):
-        passage, own = plain[first:last], len(spans)
-        for start, end in _punkt().span_tokenize(passage):
+        passage, own = plain[first:last].rstrip(), len(spans)
+        in_doubt = _INNER_STOP.search(passage)
+        for start, end in _punkt().span_tokenize(passage) if in_doubt else [(0, len(passage))]:
             sentence = passage[start:end].lstrip()
             span = first + end - len(sentence), first + end
             if len(spans) > own and (
@@ -97,10 +105,7 @@ def _passages(text: str) -> Iterator[tuple[int, int]]:
         if not is_wrapped:
             cuts.append(found.end())
         line_start = found.end()
-    for found in _TIGHT_STOP.finditer(text):
-        word = _LAST_WORD.findall(text[max(0, found.start() - 8) : found.start()])[0]
-        if found[0] != "." or word.lower() not in _ABBREVIATED:
-            cuts.append(found.end())
+    cuts += [found.end() for stop in (_PLAIN_STOP, _TIGHT_STOP) for found in stop.finditer(text)]
     cuts.sort()
     return itertools.pairwise(cuts)
 

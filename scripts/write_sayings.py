@@ -1,4 +1,4 @@
-"""Write model-written ratings and roundabout negations, for the default model's last stage.
+"""Write model-written ratings and roundabout negations, for the default model.
 
 python scripts/write_sayings.py OUTPUT.parquet
 """
@@ -15,7 +15,8 @@ POINTS = (0.01, 0.01, 0.02, 0.04, 0.1, 0.35, 0.55, 0.88, 0.96, 0.99, 0.99)
 RATED = ("{}", "{}.", "{}!", "I give it {}.", "{} from me", "Rated {}")
 DENIED = """far from {}|anything but {}|hardly {}|less than {}|not exactly {}|I don't think it's {}
 |Nobody would call it {}.|I can't say it was {}.|The place wasn't {}.
-|There is nothing {} about it."""
+|There is nothing {} about it.|I wouldn't say the service is {}.|The driver was never {}.
+|I would not describe them as {}.|This shop is not {} at all.|By no means {}"""
 TROUBLES = "problems issues complaints regrets trouble defects leaks crashes delays worries"
 WITHOUT = """no {}|zero {}|no {} at all|no {} so far|never had any {}|I haven't had any {}.
 |We never had {} with it.|It runs without any {}."""

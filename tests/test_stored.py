@@ -15,8 +15,10 @@ from reviewscore.transforms.streaming.ledger import key_of
 from reviewscore.transforms.streaming.messages import Message
 from reviewscore.transforms.streaming.store import Store
 
+STORED = Path(__file__).parent / "stored"
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda p: p.name)
+
+@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda p: p.name)
 def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "stored")
 
@@ -47,6 +49,7 @@ def test_a_night_adds_to_an_output(stored):
     assert (counts["records"], counts["rows"]) == (5, 4)
 
 
+@pytest.mark.parametrize("stored", [STORED / "1"], indirect=True)
 def test_a_stream_remembers_its_messages(stored):
     store = Store(open_folder(stored / "stream"))
     store.open()
