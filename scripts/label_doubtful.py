@@ -19,7 +19,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 TEACHER = "google/flan-t5-base"
 QUESTION, ANSWERS = "\nIs this review positive or negative?", ("negative", "positive")
 FIRST_TOKENS, LAST_TOKENS = 64, 176
-REVIEWS, SHARD_REVIEWS = 7_000, 250
+REVIEWS, SHARD_REVIEWS = 6_750, 250
 TEACHER_WEIGHT, ENSEMBLE_WEIGHT = 1.0, 0.5
 
 

@@ -197,11 +197,12 @@ def pooled_lstm(lengths: Any, backward: bool) -> Any:
     @tf.custom_gradient
     def run(x: Any, kernel: Any, recurrent: Any, bias: Any) -> Any:
         inputs = [x, lengths, kernel, recurrent, bias]
-        pooled = tf.numpy_function(direction.forward, inputs, tf.float32)
+        # TensorFlow would run stateful calls one at a time, and not the directions side by side.
+        pooled = tf.numpy_function(direction.forward, inputs, tf.float32, stateful=False)
 
         def gradients(d_pooled: Any) -> Any:
             known = [d_pooled, kernel, recurrent]
-            found = tf.numpy_function(direction.backward, known, [tf.float32] * 4)
+            found = tf.numpy_function(direction.backward, known, [tf.float32] * 4, stateful=False)
             pairs = zip(found, (x, kernel, recurrent, bias), strict=True)
             return [tf.ensure_shape(gradient, like.shape) for gradient, like in pairs]
 

@@ -10,6 +10,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from reviewscore.model.artifact import Artifact, Metadata
 from reviewscore.model.network import Reading
@@ -75,7 +77,9 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
     epochs = Epochs(
         learner, reviews, Schedule.of(corpus, recipe, held, reviews.lengths), checkpoint
     )
-    epochs.run(validation, track)
+    # The two directions run side by side, and would fight over the cores.
+    with threadpool_limits(max(1, pa.cpu_count() // 2), "blas"):
+        epochs.run(validation, track)
 
     verdict = validation.judge(recipe.network, epochs.best)
     record: dict[str, Any] = {
