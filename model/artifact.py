@@ -74,7 +74,7 @@ class Artifact:
 
     @property
     def parameters(self) -> int:
-        return sum(weight.size for weight in self.weights.values()) + self.phrases.size
+        return sum(weight.size for weight in self.weights.values())
 
 
 def to_safetensors(arrays: Weights) -> bytes:

@@ -10,14 +10,14 @@ import numpy as np
 
 from reviewscore.model.jit import compiled, helper, pointer
 from reviewscore.model.text.arrays import Array, Sequences, scratch
+from reviewscore.model.text.vocabulary import NAME
 
 NO_PHRASES = np.zeros(0, np.int8)
 # A weight is this times its byte's square, with its sign, since most weights are small.
 STEP = 1 / 1024
-# Up to this id, tokens are padding, unknown or names, which all read alike.
-LAST_NAMELESS = 2
 LONGEST = 600
 
+_MET = 2048
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ID_BITS, _HALF = np.uint64(21), np.uint64(32)
 _PAIR, _TRIPLE = np.uint64(2**42 - 1), np.uint64(2**63 - 1)
@@ -25,20 +25,32 @@ _PAIR, _TRIPLE = np.uint64(2**42 - 1), np.uint64(2**63 - 1)
 
 @helper
 def _slot(key: Any, size: int) -> Any:
-    return (key * _MIX >> _HALF) * np.uint64(size) >> _HALF
+    return np.int64((key * _MIX >> _HALF) * np.uint64(size) >> _HALF)
+
+
+def new_room(longest: int) -> Array:
+    """Working memory for one pass over reviews: the slots lately met, then one review's slots."""
+    room = scratch((_MET + 2 * longest,), np.int64)
+    room[:_MET] = -1
+    return room
 
 
 @helper
-def slots_of(ids: Array, size: int, room: Array) -> Array:
-    """Where the pair and the triple that each token ends are, in a table of this size."""
-    recent, tokens, slots = np.uint64(0), pointer(ids), pointer(room)
-    for at in range(ids.size):
-        recent = recent << _ID_BITS | np.uint64(max(tokens[at], LAST_NAMELESS))
-        slots[2 * at], slots[2 * at + 1] = (
-            _slot(recent & _PAIR, size),
-            _slot(recent & _TRIPLE, size),
-        )
-    return room[: 2 * ids.size]
+def slots_of(ids: Array, offsets: Array, review: int, size: int, room: Array) -> Array:
+    """Where a review's pairs and triples are, in a table of this size.
+
+    A phrase that it has lately used is left out, or a row of `!` would outweigh its words.
+    """
+    recent, count, tokens = np.uint64(0), 0, pointer(ids)
+    met, slots = pointer(room), pointer(room, _MET)
+    for at in range(offsets[review], offsets[review + 1]):
+        # Unknown words, whose id is lower, read as names do.
+        recent = recent << _ID_BITS | np.uint64(max(tokens[at], NAME))
+        for slot in _slot(recent & _PAIR, size), _slot(recent & _TRIPLE, size):
+            slots[count], mark = slot, review << 32 | slot
+            count += met[slot & _MET - 1] != mark
+            met[slot & _MET - 1] = mark
+    return room[_MET : _MET + count]
 
 
 @compiled()
@@ -47,7 +59,7 @@ def _add_up(ids: Array, offsets: Array, table: Array, room: Array, totals: Array
     for review in range(totals.size):
         total = np.int64(0)
         # In a loop of their own, many look-ups wait for memory at once.
-        for slot in slots_of(ids[offsets[review] : offsets[review + 1]], table.size, room):
+        for slot in slots_of(ids, offsets, review, table.size, room):
             total += np.int64(levels[slot]) * abs(np.int64(levels[slot]))
         totals[review] = total
 
@@ -62,9 +74,7 @@ def factors_of(lengths: Array) -> Array:
 def phrase_logits(table: Array, reviews: Sequences) -> Array:
     totals = np.zeros(len(reviews))
     if len(table):
-        _add_up(
-            reviews.ids, reviews.offsets, table, scratch((2 * len(reviews.ids),), np.int32), totals
-        )
+        _add_up(reviews.ids, reviews.offsets, table, new_room(len(reviews.ids)), totals)
     return totals * STEP * factors_of(reviews.lengths)
 
 

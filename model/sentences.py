@@ -42,7 +42,7 @@ _LINE_END = re.compile(r"[\n\r\x85\u2028\u2029]\s*")
 _WRAPPED_LINE = 50
 # A look-behind has one width, so each length of abbreviation needs its own.
 _NOT_ABBREVIATED = "".join(
-    rf"(?<!\b(?i:{'|'.join(map(re.escape, words))})\.)"
+    rf"(?<!(?<![\w.])(?i:{'|'.join(map(re.escape, words))})\.)"
     for _, words in itertools.groupby(sorted(_ABBREVIATED, key=len), len)
 )
 # Most stops leave no doubt, and Punkt is slow.

@@ -14,7 +14,7 @@ SCALE_BITS = 12
 POOLED_STEP = 2.0**-31
 SPAN = 2 * WIDTH
 REACH = 5
-# A minimax fit to the eighth root of 1 - tanh, which it gives within 0.00035.
+# A minimax fit to the eighth root of 1 - tanh, which it gives within 0.0004.
 ROOT = 60095, 9904, 27195, 60156, 37757
 # An odd one to tanh between -1 and 1, within 0.0004.
 SMALL = 32675, -20183, 9540

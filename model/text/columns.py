@@ -71,15 +71,13 @@ def _choices(names: tuple[str, ...]) -> pa.StringArray:
 
 def repeated(names: tuple[str, ...], codes: Array, valid: pa.Buffer | None = None) -> pa.Array:
     """The name at each code, or null where not `valid`."""
-    small = codes.astype(np.int8)
-    if len(codes) <= FEW_ROWS:
-        return _remembered(names, small.tobytes(), valid and valid.to_pybytes())
-    return _take(names, small, valid)
+    small, bits = codes.astype(np.int8).tobytes(), None if valid is None else valid.to_pybytes()
+    return (_remembered if len(codes) <= FEW_ROWS else _take)(names, small, bits)
 
 
-def _take(names: tuple[str, ...], codes: Any, valid: Any) -> pa.StringArray:
-    bitmap = valid and pa.py_buffer(valid)
-    return _choices(names).take(column_of(codes, pa.int8(), bitmap))
+def _take(names: tuple[str, ...], codes: bytes, valid: bytes | None) -> pa.StringArray:
+    bitmap = None if valid is None else pa.py_buffer(valid)
+    return _choices(names).take(column_of(np.frombuffer(codes, np.int8), pa.int8(), bitmap))
 
 
 # Asking Arrow would be a fifth of the time that one short review takes.

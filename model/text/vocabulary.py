@@ -7,6 +7,8 @@ from reviewscore.model.jit import compiled, eight_bytes, pointer
 from reviewscore.model.text.arrays import Array, string_buffers
 
 PADDING, UNKNOWN = 0, 1
+# A name reads exactly as an unknown word does. Its own id only keeps it from looking foreign.
+NAME = 2
 
 # A slot holds a 40-bit check of the word's hash above its id, and is zero while free.
 ID_BITS = np.uint64(24)

@@ -11,10 +11,9 @@ from reviewscore.model.engine.products import eight_bit
 from reviewscore.model.errors import ReviewscoreError
 from reviewscore.model.network import Network, Weights
 from reviewscore.model.text.arrays import Sequences
-from reviewscore.model.text.vocabulary import PADDING, UNKNOWN
+from reviewscore.model.text.vocabulary import NAME, PADDING, UNKNOWN
 from reviewscore.model.training.checkpoint import Checkpoint
 from reviewscore.model.training.learner import Learner
-from reviewscore.model.training.lexicon import NAME
 from reviewscore.model.training.recipe import Track
 from reviewscore.model.training.schedule import Schedule
 from reviewscore.model.training.validation import Validation

@@ -8,13 +8,11 @@ import pyarrow as pa
 
 from reviewscore.model.artifact import Artifact
 from reviewscore.model.text.arrays import Array
-from reviewscore.model.text.vocabulary import UNKNOWN, Vocabulary
+from reviewscore.model.text.vocabulary import NAME, UNKNOWN, Vocabulary
 from reviewscore.model.training.corpus import Corpus
 from reviewscore.model.training.evidence import UNKNOWN_EVIDENCE, learn_evidence
 from reviewscore.model.training.recipe import Words
 
-# A name reads exactly as an unknown word does. Its own id only keeps it from looking foreign.
-NAME = 2
 FIRST_WORD = 3
 NAME_ODDS = 3.0
 SYMBOL_MIN_COUNT = 3  # Emoji are few and telling.

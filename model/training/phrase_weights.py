@@ -8,7 +8,7 @@ import numpy as np
 
 from reviewscore.model import phrases
 from reviewscore.model.jit import compiled
-from reviewscore.model.phrases import as_table, factors_of, slots_of, weights_of
+from reviewscore.model.phrases import as_table, factors_of, new_room, slots_of, weights_of
 from reviewscore.model.text.arrays import Array, Sequences
 from reviewscore.model.training.corpus import Corpus
 from reviewscore.model.training.schedule import class_weights
@@ -17,7 +17,7 @@ MOST_SLOTS, SLOTS_A_TOKEN = 1 << 22, 8
 PASSES = 8
 # The inverse of the penalty on weights, the counts that every phrase starts with, and its least
 # freedom. They were chosen on held-out training reviews.
-FREEDOM, PRIOR_COUNT, LEAST_FREEDOM = 12.0, 2.0, 0.2
+FREEDOM, PRIOR_COUNT, LEAST_FREEDOM = 20.0, 2.0, 0.2
 TEACHER_WEIGHT = 0.4
 
 
@@ -26,7 +26,7 @@ def _count(
     ids: Array, offsets: Array, rows: Array, sides: Array, counts: Array, room: Array
 ) -> None:
     for row in rows:
-        for slot in slots_of(ids[offsets[row] : offsets[row + 1]], len(counts), room):
+        for slot in slots_of(ids, offsets, row, len(counts), room):
             counts[slot, 0] += sides[row, 0]
             counts[slot, 1] += sides[row, 1]
 
@@ -44,7 +44,7 @@ def _ascend(
 ) -> None:
     """A step for each row. `table` has each slot's weight and freedom side by side."""
     for row in rows:
-        slots = slots_of(ids[offsets[row] : offsets[row + 1]], len(table), room)
+        slots = slots_of(ids, offsets, row, len(table), room)
         total = freedom = 0.0
         for slot in slots:
             total += table[slot, 0]
@@ -65,21 +65,18 @@ def learn_phrases(
     worths[corpus.is_probability] = TEACHER_WEIGHT
     rows = np.flatnonzero(used & (worths > 0))
     sides = np.column_stack([1 - corpus.positive, corpus.positive]) * worths[:, None]
-    room = np.empty(2 * reviews.lengths.max(), np.int32)
-    size = len(base) or min(MOST_SLOTS, SLOTS_A_TOKEN * len(reviews.ids))
+    base = base if len(base) else np.zeros(1, np.int8)
+    # A slot that is cut in several keeps its phrases, so a base's table can grow.
+    base = base.repeat(max(1, min(MOST_SLOTS, SLOTS_A_TOKEN * len(reviews.ids)) // len(base)))
+    text, longest = (reviews.ids, reviews.offsets), reviews.lengths.max()
 
-    counts = np.full((size, 2), PRIOR_COUNT, np.float32)
-    _count(reviews.ids, reviews.offsets, rows, sides, counts, room)
+    counts = np.full((len(base), 2), PRIOR_COUNT, np.float32)
+    _count(*text, rows, sides, counts, new_room(longest))
     shares = np.log(counts / counts.sum(axis=0, dtype=np.float64))
     freedom = FREEDOM * (np.square(shares[:, 1] - shares[:, 0]) + LEAST_FREEDOM)
-    first = weights_of(base) if len(base) else np.zeros(size)
-    table = np.column_stack([first, freedom]).astype(np.float32)
-    rng, factors, duals = (
-        np.random.default_rng(seed),
-        factors_of(reviews.lengths),
-        np.zeros(len(reviews)),
-    )
+    table = np.column_stack([weights_of(base), freedom]).astype(np.float32)
+    factors, duals = factors_of(reviews.lengths), np.zeros(len(reviews))
+    rng = np.random.default_rng(seed)
     for _ in range(PASSES):
-        order = rng.permutation(rows)
-        _ascend(reviews.ids, reviews.offsets, order, sides, factors, duals, table, room)
+        _ascend(*text, rng.permutation(rows), sides, factors, duals, table, new_room(longest))
     return as_table(table[:, 0])

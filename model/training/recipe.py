@@ -113,10 +113,8 @@ def recipe_for(recipe: Recipe, base: Artifact) -> Recipe:
     network, reading = base.metadata.network, base.metadata.reading
     try:
         network = dataclasses.replace(network, lean=network.lean or recipe.fitting.make_lean)
-        fitting = dataclasses.replace(
-            recipe.fitting,
-            phrases=len(base.phrases) > 0 or recipe.fitting.phrases and not reading.pad,
-        )
+        phrases = recipe.fitting.phrases or len(base.phrases) > 0
+        fitting = dataclasses.replace(recipe.fitting, phrases=phrases)
         return Recipe(network, reading, words, fitting, recipe.sampling)
     except ValueError as error:
         raise ReviewscoreError(f"The recipe does not suit {base.name}: {error}") from error

@@ -9,10 +9,10 @@ import numpy as np
 from reviewscore.model.artifact import Artifact
 from reviewscore.model.network import Weights
 from reviewscore.model.text.arrays import Array, Sequences
-from reviewscore.model.text.vocabulary import PADDING, UNKNOWN
+from reviewscore.model.text.vocabulary import NAME, PADDING, UNKNOWN
 from reviewscore.model.training.checkpoint import Checkpoint
 from reviewscore.model.training.corpus import Corpus
-from reviewscore.model.training.lexicon import NAME, Lexicon, extended_lexicon, new_lexicon
+from reviewscore.model.training.lexicon import Lexicon, extended_lexicon, new_lexicon
 from reviewscore.model.training.recipe import Recipe
 from reviewscore.model.training.word_vectors import learn_vectors
 from reviewscore.model.vector_files import read_vectors

@@ -78,7 +78,8 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
         learner, reviews, Schedule.of(corpus, recipe, held, reviews.lengths), checkpoint
     )
     # The two directions run side by side, and would fight over the cores.
-    with threadpool_limits(max(1, pa.cpu_count() // 2), "blas"):
+    threads = max(1, pa.cpu_count() // len(recipe.network.layers[0].directions))
+    with threadpool_limits(threads, "blas"):
         epochs.run(validation, track)
 
     verdict = validation.judge(recipe.network, epochs.best)

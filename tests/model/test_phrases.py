@@ -1,8 +1,11 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from reviewscore.model.phrases import NO_PHRASES, as_table, phrase_logits, weights_of
 from reviewscore.model.text.arrays import Sequences, offsets_of
+from reviewscore.model.training.corpus import read_corpus
+from reviewscore.model.training.phrase_weights import learn_phrases
 
 TABLE = np.random.default_rng(0).integers(-127, 128, 100_003).astype(np.int8)
 
@@ -23,8 +26,27 @@ def test_order_matters_and_a_name_reads_as_an_unknown_word():
     assert logits([5, 1, 7]) == logits([5, 2, 7]) != logits([5, 3, 7])
 
 
-def test_repeating_a_long_review_makes_it_no_surer():
-    assert logits([5, 6, 7] * 100_000) == pytest.approx(logits([5, 6, 7] * 1000), rel=0.01)
+@pytest.mark.parametrize("phrase", [[9], [5, 6, 7], list(range(3, 3000))])
+def test_repeating_itself_makes_a_review_no_surer(phrase):
+    table = np.abs(TABLE)
+    assert 0 < logits(phrase * 200, table=table)[0] <= logits(phrase * 4, table=table)[0]
+
+
+def test_rows_of_one_mark_do_not_throw_the_fit():
+    texts = [f"{['bad', 'good'][n % 2]} day {n} " + "!" * 300 * (n < 20) for n in range(400)]
+    columns = {"text": texts, "label": [0, 1] * 200, "source_file": [""] * 400}
+    corpus = read_corpus([pa.table(columns)], "scan")
+    reviews, everything = (
+        Sequences(corpus.reviews.ids + 3, corpus.reviews.offsets),
+        np.ones(400, bool),
+    )
+    table = learn_phrases(corpus, reviews, corpus.sources, everything, NO_PHRASES, 0)
+    assert np.array_equal(phrase_logits(table, reviews) > 0, corpus.positive)
+    assert abs(logits([corpus.words.to_pylist().index("!") + 3] * 300, table=table)[0]) < 0.1
+    small = TABLE[:101]
+    grown = learn_phrases(corpus, reviews, corpus.sources, ~everything, small, 0)
+    assert len(grown) > 100 * len(small)
+    assert logits([5, 6, 7], table=grown) == logits([5, 6, 7], table=small)
 
 
 def test_a_table_survives_being_read_as_weights():

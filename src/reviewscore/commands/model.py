@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def _lines(artifact: "Artifact") -> Iterator[str]:
     reading, network = artifact.metadata.reading, artifact.metadata.network
     layers = [
-        f"{'bidirectional ' * layer.bidirectional}{layer.cell.upper()}({layer.units})"
+        f"{'lean ' * network.lean}{'bidirectional ' * layer.bidirectional}"
+        f"{layer.cell.upper()}({layer.units})"
         for layer in network.layers
     ]
     length = "whole reviews"
@@ -31,6 +32,8 @@ def _lines(artifact: "Artifact") -> Iterator[str]:
     yield f"Tokeniser   {reading.tokeniser}"
     yield f"Network     {embedding}, {', '.join(layers)}, {network.readout}"
     yield f"Parameters  {artifact.parameters:,}"
+    if len(artifact.phrases):
+        yield f"Phrases     {len(artifact.phrases):,} hashed weights besides"
     yield f"Classes     negative, positive{', neutral' * (network.outputs == 2)}"
     if "validation_accuracy" in (record := artifact.metadata.training):
         yield f"Trained on  {sum(record['reviews'].values()):,} reviews"
