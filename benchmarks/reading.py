@@ -62,7 +62,7 @@ def main() -> None:
     options = arguments(__doc__)
     data, scale = options.data, options.scale
     with tempfile.TemporaryDirectory(dir=options.work) as folder:
-        compare_formats(reviews(data, 100_000 * scale), Path(folder))
+        compare_formats(reviews(data, 500_000 * scale), Path(folder))
         compare_small_files(reviews(data, 50_000 * scale), Path(folder))
         compare_memory(reviews(data, 5000), Path(folder), 2000 * scale)
 

@@ -73,7 +73,7 @@ def main() -> None:
     score(written(reviews(data, 100), source))
 
     heading("IMDB reviews", "Ours, s", "Peak, MB", "Stock pipeline, s", "Times faster")
-    for count, has_peer in ((50_000, False), (100_000, True), (500_000, True)):
+    for count, has_peer in (50_000, False), (500_000, True):
         table = reviews(data, count * options.scale)
         ours = score(written(table, source))
         peer = stock(source, model).seconds if has_peer else None

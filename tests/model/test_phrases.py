@@ -34,7 +34,7 @@ def test_repeating_itself_makes_a_review_no_surer(phrase):
 
 def test_rows_of_one_mark_do_not_throw_the_fit():
     texts = [f"{['bad', 'good'][n % 2]} day {n} " + "!" * 300 * (n < 20) for n in range(400)]
-    columns = {"text": texts, "label": [0, 1] * 200, "source_file": [""] * 400}
+    columns = {"text": texts, "label": ["0", "1"] * 200, "source_file": [""] * 400}
     corpus = read_corpus([pa.table(columns)], "scan")
     reviews, everything = (
         Sequences(corpus.reviews.ids + 3, corpus.reviews.offsets),
