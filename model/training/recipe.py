@@ -53,10 +53,13 @@ class Fitting:
     balance_each_file: bool = False
     make_lean: bool = False
     phrases: bool = False
+    phrase_limit: float = 10.0
 
     def __post_init__(self) -> None:
         if not 0 < self.validation < 1:
             raise ValueError("fitting.validation must be between 0 and 1")
+        if self.phrase_limit <= 0:
+            raise ValueError("fitting.phrase_limit must be above 0")
         if min(self.epochs, self.patience, self.batch_reviews, self.last_tokens) < 1:
             raise ValueError("epochs, patience, batch_reviews and last_tokens must be 1 or more")
 

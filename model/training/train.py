@@ -69,7 +69,12 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
         used = ~held & (rates_of(corpus, recipe) > 0)
         phrases = learn_phrases(corpus, reviews, groups, used, phrases, recipe.fitting.seed)
     validation = Validation(
-        reading.fill(read), read.lengths, classes[judged], groups[judged], phrases
+        reading.fill(read),
+        read.lengths,
+        classes[judged],
+        groups[judged],
+        phrases,
+        recipe.fitting.phrase_limit,
     )
     if not reading.max_tokens:
         reviews = reviews.cut(recipe.fitting.last_tokens, keep_end=True)

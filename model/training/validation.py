@@ -36,6 +36,7 @@ class Validation:
     classes: Array
     groups: Array
     phrases: Array
+    phrase_limit: float
 
     def judge(self, network: Network, weights: Weights) -> Verdict:
         engine = CompiledEngine(network, weights)
@@ -49,9 +50,8 @@ class Validation:
 
         def calibration_of(values: Array) -> Calibration:
             shift, (weight, *scales) = float(values[0]), np.exp(values[1:]).tolist()
-            return Calibration(
-                LENGTHS, tuple(scales), shift, weight * PHRASE_WEIGHT * bool(len(self.phrases))
-            )
+            weight = weight * PHRASE_WEIGHT if len(self.phrases) else 0.0
+            return Calibration(LENGTHS, tuple(scales), shift, weight)
 
         def apply(calibration: Calibration) -> Array:
             return calibration.apply(logits + calibration.phrase_weight * of_phrases, self.tokens)
@@ -64,7 +64,9 @@ class Validation:
             spread = np.diff(values[2:])
             return loss_of(values) + CAUTION * float(values @ values / 4 + 4 * spread @ spread)
 
-        best = minimize(cautious_loss, np.zeros(len(LENGTHS) + 2)).x.round(4)
+        free, limited = (None, None), (None, np.log(self.phrase_limit / PHRASE_WEIGHT))
+        bounds = [free, limited, *[free] * len(LENGTHS)]
+        best = minimize(cautious_loss, np.zeros(len(bounds)), bounds=bounds).x.round(4)
         calibration = calibration_of(best)
         right = (apply(calibration) >= 0) == self.classes
         by_group = {

@@ -174,7 +174,9 @@ def test_phrases_alone_learn_what_only_word_order_tells(tmp_path):
         (" ".join([*rng.choices(FILLER[6:], k=6), orders[n % 2]]), 1 + n % 2 * 4)
         for n in range(300)
     ]
-    still = TINY.replace("learning_rate = 0.02", "learning_rate = 0.0\nphrases = true")
+    still = TINY.replace(
+        "learning_rate = 0.02", "learning_rate = 0.0\nphrases = true\nphrase_limit = 0.3"
+    )
     (tmp_path / "r.toml").write_text(still)
     options = ["--recipe", tmp_path / "r.toml", "--epochs", 1, "--output", tmp_path / "m"]
     assert invoke("train", write_csv(tmp_path / "r.csv", rows), *options).exit_code == 0
@@ -184,6 +186,7 @@ def test_phrases_alone_learn_what_only_word_order_tells(tmp_path):
             reviewscore.load(tmp_path / "m", engine).score(texts)["sentiment_score"].to_numpy()
         )
         assert low < 0.2 and high > 0.8
+    assert reviewscore.load(tmp_path / "m").artifact.metadata.calibration.phrase_weight < 0.301
 
 
 def test_a_classic_recipe_keeps_its_frozen_vectors_and_stops_early(tiny, tmp_path):
