@@ -301,9 +301,10 @@ def rows_scored(monkeypatch):
 
 # The command, with small parts, which reports its third part and then slows to a crawl.
 DAWDLING = """
-import itertools, sys, time
+import itertools, signal, sys, time
 from reviewscore.cli import main
 from reviewscore.transforms import parts, stager
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
 parts.PART_BYTES = 1
 add, batches = stager.Stager.add, itertools.count(1)
 def dawdle(self, batch):
