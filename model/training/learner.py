@@ -8,7 +8,7 @@ import numpy as np
 from reviewscore.model.engine.keras_network import KerasNetwork, keras, tf
 from reviewscore.model.network import Weights, lean_form, weight_names
 from reviewscore.model.text.arrays import Array, Sequences
-from reviewscore.model.training.pooled_lstm import fits_kernel, pooled_lstm
+from reviewscore.model.training.pooled_lstm import fits_kernel, pooled_lstm, without_forget_gate
 from reviewscore.model.training.recipe import Recipe
 
 # The adversarial push is full length from this many tokens, and shrinks slowly below.
@@ -138,6 +138,8 @@ class Learner:
         layer, pooled = self._recipe.network.layers[0], []
         for direction in layer.directions:
             weights = [self._model.variables[name].value for name in weight_names(0, direction)]
+            if self._recipe.network.lean:
+                weights = [without_forget_gate(weight) for weight in weights]
             run = pooled_lstm(lengths, backward=direction == "backward")
             pooled.append(run(embedded, *map(tf.identity, weights)))
         return tf.reshape(tf.concat(pooled, 2), (-1, 2 * layer.width))

@@ -2,9 +2,11 @@
 
 Keras's own loop spends most of a CPU's time between steps and on padding. Here tokens are laid
 out step by step with no padding, and all but the recurrent products are single large ones.
-`d_x` is the gradient of the loss at `x`.
+`d_x` is the gradient of the loss at `x`. Weights for three gates, not four, are those of a lean
+network, which forgets as much as it admits.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,18 @@ def fits_kernel(network: Network) -> bool:
     return network.is_pooled_lstm and network.layers[0].units % 16 == 0
 
 
-@inline
+def without_forget_gate(weight: Any) -> Any:
+    admit, _, new, show = tf.split(weight, 4, -1)
+    return tf.concat([admit, new, show], -1)
+
+
+def _four(gates: list[Value]) -> list[Value]:
+    admit, *others = gates
+    return gates if len(gates) == 4 else [admit, admit.constant(1) - admit, *others]
+
+
 def _step_forward(
+    gate_count: int,
     count: Value,
     gates: Memory,
     sums: Memory,
@@ -40,20 +52,19 @@ def _step_forward(
     units = count * WIDTH
     with loop(count) as vector:
         unit = vector * WIDTH
-        columns = [unit + units * gate for gate in range(4)]
-        totals = [gates[at] + sums[at] for at in columns]
-        admit, keep, show = (ACTIVATIONS.gate(totals[gate] * 0.5) for gate in (0, 1, 3))
-        new = QUICK_TANH(totals[2])
-        for at, activated in zip(columns, (admit, keep, new, show), strict=True):
-            gates[at] = activated
+        columns = [unit + units * gate for gate in range(gate_count)]
+        for at in columns:
+            total = gates[at] + sums[at]
+            gates[at] = QUICK_TANH(total) if at is columns[-2] else ACTIVATIONS.gate(total * 0.5)
+        admit, keep, new, show = _four([gates[at] for at in columns])
         memory[unit] = remembered = keep * earlier[unit] + admit * new
         state[unit] = shown = show * QUICK_TANH(remembered)
         pooled[unit] = pooled[unit].at_least(shown)
         pooled[unit + units] = pooled[unit + units] + shown
 
 
-@inline
 def _step_backward(
+    gate_count: int,
     count: Value,
     gates: Memory,
     earlier: Memory,
@@ -68,18 +79,26 @@ def _step_backward(
     units = count * WIDTH
     with loop(count) as vector:
         unit = vector * WIDTH
-        columns = [unit + units * gate for gate in range(4)]
-        admit, keep, new, show = (gates[at] for at in columns)
+        columns = [unit + units * gate for gate in range(gate_count)]
+        admit, keep, new, show = _four([gates[at] for at in columns])
         d_highest = d_pooled[unit].where_equal(state[unit], pooled[unit])
         d_pooled[unit] = d_pooled[unit] - d_highest  # Of tied steps, one takes it all.
         d_state = d_later[unit] + d_pooled[unit + units] + d_highest
         squashed = QUICK_TANH(memory[unit])
         d_remembered = d_memory[unit] + d_state * (show - show * squashed * squashed)
-        gates[columns[0]] = d_remembered * new * (admit - admit * admit)
-        gates[columns[1]] = d_remembered * earlier[unit] * (keep - keep * keep)
-        gates[columns[2]] = d_remembered * (admit - admit * new * new)
-        gates[columns[3]] = d_state * squashed * (show - show * show)
+        d_admit = d_remembered * new * (admit - admit * admit)
+        d_keep = d_remembered * earlier[unit] * (keep - keep * keep)
+        if len(columns) == 4:
+            gates[columns[0]], gates[columns[1]] = d_admit, d_keep
+        else:
+            gates[columns[0]] = d_admit - d_keep
+        gates[columns[-2]] = d_remembered * (admit - admit * new * new)
+        gates[columns[-1]] = d_state * squashed * (show - show * show)
         d_memory[unit] = d_remembered * keep
+
+
+_lean_forward, _full_forward = (inline(partial(_step_forward, gates)) for gates in (3, 4))
+_lean_backward, _full_backward = (inline(partial(_step_backward, gates)) for gates in (3, 4))
 
 
 @compiled(*INLINED)
@@ -94,22 +113,25 @@ def _forward(
     sums: Array,
 ) -> None:
     """Step `s` has rows `bounds[s]` up to `bounds[s + 1]`. Step 0 is the zero state."""
-    tiles, units, _ = words.shape
+    (tiles, units, _), columns = words.shape, gates.shape[1]
     for step in range(1, bounds.size - 1):
         before, first, active = bounds[step - 1], bounds[step], bounds[step + 1] - bounds[step]
         earlier = pointer(states, before * units)
         multiply(active, earlier, units, pointer(words), tiles, pointer(bias), pointer(sums))
         for review in range(active):
             row = first + review
-            _step_forward(
-                units // WIDTH,
-                pointer(gates, (row - bounds[1]) * 4 * units),
-                pointer(sums, review * 4 * units),
+            places = (
+                pointer(gates, (row - bounds[1]) * columns),
+                pointer(sums, review * tiles * TILE),
                 pointer(memories, (before + review) * units),
                 pointer(memories, row * units),
                 pointer(states, row * units),
                 pointer(pooled, review * 2 * units),
             )
+            if columns == 4 * units:
+                _full_forward(units // WIDTH, *places)
+            else:
+                _lean_forward(units // WIDTH, *places)
 
 
 @compiled(*INLINED)
@@ -125,14 +147,13 @@ def _backward(
     d_states: Array,
     d_memories: Array,
 ) -> None:
-    tiles, units = words.shape[0], states.shape[1]
+    (tiles, columns, _), units = words.shape, states.shape[1]
     for step in range(bounds.size - 2, 0, -1):
         before, first, active = bounds[step - 1], bounds[step], bounds[step + 1] - bounds[step]
         for review in range(active):
             row = first + review
-            _step_backward(
-                units // WIDTH,
-                pointer(gates, (row - bounds[1]) * 4 * units),
+            places = (
+                pointer(gates, (row - bounds[1]) * columns),
                 pointer(memories, (before + review) * units),
                 pointer(memories, row * units),
                 pointer(states, row * units),
@@ -141,10 +162,12 @@ def _backward(
                 pointer(d_states, review * tiles * TILE),
                 pointer(d_memories, review * units),
             )
-        d_gates = pointer(gates, (first - bounds[1]) * 4 * units)
-        multiply(
-            active, d_gates, 4 * units, pointer(words), tiles, pointer(zeros), pointer(d_states)
-        )
+            if columns == 4 * units:
+                _full_backward(units // WIDTH, *places)
+            else:
+                _lean_backward(units // WIDTH, *places)
+        d_gates = pointer(gates, (first - bounds[1]) * columns)
+        multiply(active, d_gates, columns, pointer(words), tiles, pointer(zeros), pointer(d_states))
 
 
 class _Direction:
@@ -165,13 +188,15 @@ class _Direction:
         self._x, self._lengths, rows = x.take(order, 0), lengths[:, None], len(x) + count
         if len(self._buffer) < 6 * rows:  # Fresh memory would cost a page fault every few tokens.
             self._buffer = aligned((8 * rows, units), np.float32)
-        memories, states, gates = np.split(self._buffer[: 2 * rows + 4 * len(x)], [rows, 2 * rows])
+        used = self._buffer[: 2 * rows + len(bias) // units * len(x)]
+        memories, states, gates = np.split(used, [rows, 2 * rows])
         memories[:count] = states[:count] = 0
         gates = np.matmul(self._x, kernel, out=gates.reshape(len(x), -1))
         pooled = aligned((count, 2, units), np.float32)
         pooled[:, 0] = -np.inf
         self._kept = gates, memories, states, pooled
-        packed, sums = Packed.of(recurrent, bias), aligned((count, 4 * units), np.float32)
+        packed = Packed.of(recurrent, bias)
+        sums = aligned((count, len(packed.initial)), np.float32)
         _forward(self._bounds, packed.words, packed.initial, *self._kept, sums)
         pooled[:, 1] /= self._lengths
         return pooled
