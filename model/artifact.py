@@ -20,7 +20,7 @@ from reviewscore.model.phrases import NO_PHRASES
 from reviewscore.model.text.arrays import Array, numbers_of
 from reviewscore.model.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA, VOCABULARY, WEIGHTS = "model.json", "vocabulary.arrow", "weights.safetensors"
 FAMILIARITY, PHRASES = "familiarity", "phrases"
 

@@ -119,8 +119,10 @@ class Scorer:
     def logits(self, reviews: Sequences) -> Array:
         """The network's outputs, with the phrases' share in the first. They are not calibrated."""
         logits = self.engine.logits(reviews)
-        if weight := self.artifact.metadata.calibration.phrase_weight:
-            logits[:, 0] += weight * phrase_logits(self.artifact.phrases, reviews)
+        calibration = self.artifact.metadata.calibration
+        if calibration.phrase_weight:
+            of_phrases = phrase_logits(self.artifact.phrases, reviews)
+            logits[:, 0] += calibration.of_phrases(of_phrases, reviews.lengths)
         return logits
 
     def score_vectorised(self, batch: Vectorised) -> pa.RecordBatch:

@@ -41,7 +41,18 @@ def _recipe(options: TrainOptions, base: Artifact | None) -> Recipe:
     changes = {name: value for name, value in given.items() if value is not None}
     fitting = dataclasses.replace(recipe.fitting, **changes)  # type: ignore[arg-type]
     recipe = dataclasses.replace(recipe, fitting=fitting)
+    if recipe.fitting.make_lean and not base:
+        log.warning("fitting.make_lean does nothing without --from: set network.lean instead")
     return recipe_for(recipe, base) if base else recipe
+
+
+def _check_options(options: TrainOptions, recipe: Recipe) -> None:
+    if options.vectors and not os.path.isfile(options.vectors):
+        raise ReviewscoreError(f"There is no file {options.vectors}")
+    if recipe.words.guided_below and not options.vectors:
+        raise ReviewscoreError("The recipe sets words.guided_below, which needs --vectors")
+    if options.base and options.vectors and not recipe.words.guided_below:
+        raise ReviewscoreError("--from brings its own word vectors: leave out --vectors")
 
 
 def _checkpoint_folder(output: str) -> Path:
@@ -56,12 +67,9 @@ def train_model(
     """Everything that can be checked quickly is checked before TensorFlow loads."""
     require_extra("train", "Training")
     check_vacant(output)
-    if options.base and options.vectors:
-        raise ReviewscoreError("--from brings its own word vectors: leave out --vectors")
-    if options.vectors and not os.path.isfile(options.vectors):
-        raise ReviewscoreError(f"There is no file {options.vectors}")
     base = open_artifact(options.base) if options.base else None
     recipe = _recipe(options, base)
+    _check_options(options, recipe)
     mapping = parse_mapping(options.labels) if options.labels else None
     examples = itertools.chain(
         read_labelled(list_inputs(inputs), options.reading, options.label_column),

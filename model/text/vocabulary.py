@@ -54,6 +54,15 @@ class Vocabulary:
         self._run(words, ids, insert=False)
         return ids
 
+    def extended(self, words: pa.StringArray, ids: Array) -> "Vocabulary":
+        return Vocabulary(pa.concat_arrays([self.words, words]), np.concatenate([self.ids, ids]))
+
+    def first_spellings(self) -> dict[str, int]:
+        """Each word itself, with its id. Names and misspellings are left out."""
+        ids, firsts = np.unique(self.ids, return_index=True)
+        pairs = zip(self.words.take(firsts).to_pylist(), ids.tolist(), strict=True)
+        return {word: row for word, row in pairs if row != NAME}
+
     def _run(self, words: pa.StringArray, ids: Array, insert: bool) -> None:
         text, offsets = string_buffers(words)
         # Words are read eight bytes at a time, so the last may reach past its end.

@@ -93,7 +93,8 @@ class Epochs:
             batch.ids[dropped] = self._recipe.reading.unknown_id
             targets, weights = schedule.targets[rows], schedule.weights[rows]
             done = (epoch + step / len(batches)) / fitting.epochs
-            logits = self._learner.step(batch, targets, weights, done, rng.integers(2**31, size=2))
+            seed = rng.integers(2**31, size=2)
+            logits = self._learner.step(batch, targets, weights, schedule.leads[rows], done, seed)
             if not np.isfinite(logits).all():
                 raise ReviewscoreError("Training diverged: lower the recipe's learning_rate")
             counted = weights[:, 0] * np.isin(targets[:, 0], (0, 1))

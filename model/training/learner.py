@@ -1,6 +1,7 @@
 """One gradient step on a Keras network, with the regularisers that a recipe asks for."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from reviewscore.model.engine.keras_network import KerasNetwork, keras, tf
 from reviewscore.model.network import Weights, lean_form, weight_names
 from reviewscore.model.text.arrays import Array, Sequences
 from reviewscore.model.training.pooled_lstm import fits_kernel, pooled_lstm, without_forget_gate
-from reviewscore.model.training.recipe import Recipe
+from reviewscore.model.training.start import Start
+from reviewscore.model.training.word_table import WordTable
 
 # The adversarial push is full length from this many tokens, and shrinks slowly below.
 FULL_PUSH_TOKENS, PUSH_POWER = 200.0, 0.3
@@ -21,18 +23,22 @@ SHARPENING = 2.0
 class Learner:
     """Works on reviews laid end to end, longest first, so that nothing is spent on padding."""
 
-    def __init__(self, recipe: Recipe, words: int, first_weights: Weights) -> None:
-        self._recipe, fitting = recipe, recipe.fitting
+    def __init__(self, start: Start) -> None:
+        self._recipe = recipe = start.recipe
+        fitting, words = recipe.fitting, len(start.lexicon.familiarity)
         keras.utils.set_random_seed(fitting.seed)
         self._model = KerasNetwork(recipe.network, words, recipe.reading.max_tokens)
-        self._model.set_weights(first_weights)
+        self._model.set_weights(start.weights)
         if recipe.network.lean:
             weights = self._model.get_weights()
             self._model.set_weights({name: lean_form(name, each) for name, each in weights.items()})
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         self.is_unpadded = fits_kernel(recipe.network) and not on_gpu
-        self._table, *self._others = (each.value for each in self._model.variables.values())
-        self._trained = list(self._model.variables.values())[recipe.words.frozen :]
+        self._others = dict(self._model.variables)
+        own = self._others.pop("embedding")
+        self._table = WordTable(own, recipe.words.vector_length, start.guide)
+        self._trained = [] if recipe.words.frozen else list(self._table.variables)
+        self._trained += self._others.values()
         kind = {"adam": keras.optimizers.Adam, "rmsprop": keras.optimizers.RMSprop}
         self._optimiser = kind[fitting.optimiser](fitting.learning_rate, global_clipnorm=1.0)
         self._optimiser.build(self._trained)
@@ -43,25 +49,35 @@ class Learner:
             *whole,
             rows,
             rows,
+            rows,
             tf.TensorSpec((), tf.float32),
             tf.TensorSpec((2,), tf.int64),
         ]
         self._step = tf.function(self._graph, signature, autograph=False)
 
     def step(
-        self, reviews: Sequences, targets: Array, weights: Array, progress: float, seed: Array
+        self,
+        reviews: Sequences,
+        targets: Array,
+        weights: Array,
+        leads: Array,
+        progress: float,
+        seed: Array,
     ) -> Array:
-        """Learn from a batch, and return its logits. A NaN target is an unlabelled review."""
+        """Learn from a batch, and return its logits. A NaN target is an unlabelled review.
+
+        The network learns what to add to `leads`.
+        """
         rate = self._recipe.fitting.learning_rate
         if self._recipe.fitting.decay:
             rate *= min(1, 0.1 + progress / WARM_UP) * (1 + math.cos(math.pi * progress)) / 2
-        arrays = reviews.ids, reviews.lengths, targets, weights, np.float32(rate), seed
+        arrays = reviews.ids, reviews.lengths, targets, weights, leads, np.float32(rate), seed
         logits: Array = self._step(*arrays).numpy()
         return logits
 
     def weights(self) -> Weights:
         """The weights as the engines run them."""
-        return self._model.get_weights() | {"embedding": self._rescaled(self._table).numpy()}
+        return self._model.get_weights() | {"embedding": self._table.whole()}
 
     def state(self) -> list[Array]:
         return [variable.numpy() for variable in self._trained + self._optimiser.variables]
@@ -70,21 +86,14 @@ class Learner:
         for variable, value in zip(self._trained + self._optimiser.variables, state, strict=True):
             variable.assign(value)
 
-    def _rescaled(self, vectors: Any) -> Any:
-        """With a fixed length, words cannot outgrow the adversarial push."""
-        length = self._recipe.words.vector_length
-        return tf.math.l2_normalize(vectors, 1) * length if length else tf.identity(vectors)
-
     def _graph(
-        self, ids: Any, lengths: Any, targets: Any, weights: Any, rate: Any, seed: Any
+        self, ids: Any, lengths: Any, targets: Any, weights: Any, leads: Any, rate: Any, seed: Any
     ) -> Any:
         fitting, seeds = self._recipe.fitting, tf.random.split(seed, 3)
         words, word_of = tf.unique(ids)
-        vectors = tf.gather(self._table, words)
-        with tf.GradientTape() as rescaling:
-            rescaling.watch(vectors)
-            rescaled = self._rescaled(vectors)
-        embedded = tf.gather(rescaled, word_of)
+        with tf.GradientTape() as looking_up:
+            vectors = self._table.rows(words)
+        embedded, others = tf.gather(vectors, word_of), _values(self._others.values())
         kept = _dropout_mask(tf.shape(embedded), fitting.embedding_dropout, seeds[0])
         embedded *= kept
 
@@ -93,13 +102,13 @@ class Learner:
                 tape.watch(inputs)
                 features = self._features(inputs, lengths)
                 features *= _dropout_mask(tf.shape(features), fitting.output_dropout, seed)
-                logits = self._model.logits(features)
+                logits = self._model.logits(features) + leads
                 guesses = tf.stop_gradient(tf.sigmoid(SHARPENING * logits))
                 aims = tf.where(tf.math.is_nan(aims), guesses, aims)
                 loss = tf.reduce_sum(
                     weights * tf.nn.sigmoid_cross_entropy_with_logits(aims, logits)
                 )
-            return logits, aims, tape.gradient(loss, [inputs, *self._others])
+            return logits, aims, tape.gradient(loss, [inputs, *others])
 
         logits, targets, gradients = differentiate(embedded, targets, seeds[1])
         if fitting.adversarial_length:
@@ -107,18 +116,18 @@ class Learner:
             more = differentiate(pushed, targets, seeds[2])[2]
             gradients = [a + b for a, b in zip(gradients, more, strict=True)]
         d_embedded, *gradients = gradients
+        if self._recipe.network.lean:
+            named = zip(self._others, gradients, strict=True)
+            gradients = [lean_form(*pair, tf.concat) for pair in named]
         if not self._recipe.words.frozen:
-            d_rescaled = tf.math.unsorted_segment_sum(d_embedded * kept, word_of, tf.size(words))
-            d_vectors = rescaling.gradient(rescaled, vectors, d_rescaled)
-            gradients.insert(0, tf.scatter_nd(words[:, None], d_vectors, self._table.shape))
+            d_vectors = tf.math.unsorted_segment_sum(d_embedded * kept, word_of, tf.size(words))
+            d_table = looking_up.gradient(vectors, _values(self._table.variables), d_vectors)
+            gradients = [*map(tf.convert_to_tensor, d_table), *gradients]
         self._update(gradients, rate)
         return logits
 
     def _apply(self, gradients: list[Any], rate: Any) -> None:
         self._optimiser.learning_rate.assign(rate)
-        if self._recipe.network.lean:
-            names = list(self._model.variables)[self._recipe.words.frozen :]
-            gradients = [lean_form(*pair, tf.concat) for pair in zip(names, gradients, strict=True)]
         self._optimiser.apply(gradients, self._trained)
 
     def _push(self, gradient: Any, lengths: Any) -> Any:
@@ -143,6 +152,10 @@ class Learner:
             run = pooled_lstm(lengths, backward=direction == "backward")
             pooled.append(run(embedded, *map(tf.identity, weights)))
         return tf.reshape(tf.concat(pooled, 2), (-1, 2 * layer.width))
+
+
+def _values(variables: Iterable[Any]) -> list[Any]:
+    return [variable.value for variable in variables]
 
 
 def _dropout_mask(shape: Any, rate: float, seed: Any) -> Any:

@@ -1,6 +1,5 @@
 """Choosing the vocabulary: frequent words, one id for all names, and common misspellings."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +10,12 @@ from reviewscore.model.text.arrays import Array
 from reviewscore.model.text.vocabulary import NAME, UNKNOWN, Vocabulary
 from reviewscore.model.training.corpus import Corpus
 from reviewscore.model.training.evidence import UNKNOWN_EVIDENCE, learn_evidence
+from reviewscore.model.training.misspellings import misspellings
 from reviewscore.model.training.recipe import Words
 
 FIRST_WORD = 3
 NAME_ODDS = 3.0
 SYMBOL_MIN_COUNT = 3  # Emoji are few and telling.
-VOWELS = "aeiou"
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,13 @@ class Lexicon:
     familiarity: Array
 
 
-def _misspellings(word: str) -> Iterator[str]:
-    for at, letter in enumerate(word):
-        yield word[:at] + letter + word[at:]
-        if at:
-            yield word[: at - 1] + letter + word[at - 1] + word[at + 1 :]
-        if at and len(word) >= 6:
-            yield word[:at] + word[at + 1 :]
-        if at and len(word) >= 7 and letter in VOWELS:
-            yield from (word[:at] + vowel + word[at + 1 :] for vowel in VOWELS)
+def _with_misspellings(
+    vocabulary: Vocabulary, corpus: Corpus, frequent: Array, settings: Words
+) -> Vocabulary:
+    meant = misspellings(corpus, frequent, settings.misspellings)
+    slips, words = (pa.array(each, pa.string()) for each in (meant, meant.values()))
+    is_new = vocabulary.look_up(slips, -1) < 0
+    return vocabulary.extended(slips.filter(is_new), vocabulary.look_up(words)[is_new])
 
 
 def _frequent(corpus: Corpus, counts: Array, settings: Words, allowed: Array) -> Array:
@@ -56,16 +53,12 @@ def new_lexicon(corpus: Corpus, counts: Array, settings: Words, allowed: Array) 
     chosen = _frequent(corpus, counts, settings, allowed & ~is_name)
     words = corpus.words.take(chosen)
     ids = {word: FIRST_WORD + rank for rank, word in enumerate(words.to_pylist())}
-    common = [word for word in ids if len(word) >= 4 and word.isascii() and word.isalpha()]
     ids |= dict.fromkeys(corpus.words.filter(is_name).to_pylist(), NAME)
-    for word in common[: settings.misspellings]:
-        for misspelling in _misspellings(word):
-            ids.setdefault(misspelling, ids[word])
     familiarity = np.zeros(settings.size if settings.fixed_size else FIRST_WORD + len(words), "f4")
     familiarity[UNKNOWN] = UNKNOWN_EVIDENCE
     familiarity[FIRST_WORD:][: len(words)] = learn_evidence(corpus, counts, chosen, is_name)[chosen]
     vocabulary = Vocabulary(pa.array(ids, pa.string()), np.fromiter(ids.values(), np.int32))
-    return Lexicon(vocabulary, familiarity)
+    return Lexicon(_with_misspellings(vocabulary, corpus, chosen, settings), familiarity)
 
 
 def extended_lexicon(base: Artifact, corpus: Corpus, counts: Array, settings: Words) -> Lexicon:
@@ -79,6 +72,9 @@ def extended_lexicon(base: Artifact, corpus: Corpus, counts: Array, settings: Wo
     # Words that the base model took for foreign may be this corpus's own.
     foreign = old[familiarity[base_ids[old]] < 0]
     familiarity[base_ids[foreign]] = evidence[foreign]
-    ids = np.concatenate([base.vocabulary.ids, len(base.familiarity) + np.arange(len(new))])
-    words = pa.concat_arrays([base.vocabulary.words, corpus.words.take(new)])
-    return Lexicon(Vocabulary(words, ids), familiarity)
+    ids = len(base.familiarity) + np.arange(len(new))
+    vocabulary = base.vocabulary.extended(corpus.words.take(new), ids)
+    ranked = known[np.argsort(-counts[known], kind="stable")]
+    return Lexicon(
+        _with_misspellings(vocabulary, corpus, ranked[~is_name[ranked]], settings), familiarity
+    )

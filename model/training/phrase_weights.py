@@ -4,17 +4,26 @@ That needs no learning rate, and holds nothing for a review but its ids and one 
 is freer to move the more lopsided its counts are, after Wang and Manning (2012).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from reviewscore.model import phrases
 from reviewscore.model.jit import compiled
-from reviewscore.model.phrases import as_table, factors_of, new_room, slots_of, weights_of
+from reviewscore.model.phrases import (
+    as_table,
+    factors_of,
+    new_room,
+    phrase_logits,
+    slots_of,
+    weights_of,
+)
 from reviewscore.model.text.arrays import Array, Sequences
 from reviewscore.model.training.corpus import Corpus
 from reviewscore.model.training.schedule import class_weights
 
 MOST_SLOTS, SLOTS_A_TOKEN = 1 << 22, 8
-PASSES = 8
+PASSES, FOLDS = 8, 4
 # The inverse of the penalty on weights, the counts that every phrase starts with, and its least
 # freedom. They were chosen on held-out training reviews.
 FREEDOM, PRIOR_COUNT, LEAST_FREEDOM = 20.0, 2.0, 0.2
@@ -58,7 +67,7 @@ def _ascend(
 
 
 def learn_phrases(
-    corpus: Corpus, reviews: Sequences, groups: Array, used: Array, base: Array, seed: int
+    corpus: Corpus, reviews: Sequences, groups: Array, base: Array, seed: int, used: Array
 ) -> Array:
     """The table for the `used` reviews. Weights start from those of `base`, and stay near them."""
     worths = class_weights(corpus.classes, groups)[:, 0] * (corpus.classes != 2)
@@ -80,3 +89,12 @@ def learn_phrases(
     for _ in range(PASSES):
         _ascend(*text, rng.permutation(rows), sides, factors, duals, table, new_room(longest))
     return as_table(table[:, 0])
+
+
+def unseen_logits(learn: Callable[[Array], Array], reviews: Sequences, used: Array) -> Array:
+    """Each review's logit from a table that was learnt without it, as a new review's would be."""
+    logits, folds = np.zeros(len(reviews)), np.arange(len(reviews)) % FOLDS
+    for fold in range(FOLDS):
+        rows = np.flatnonzero(folds == fold)
+        logits[rows] = phrase_logits(learn(used & (folds != fold)), reviews.take(rows))
+    return logits

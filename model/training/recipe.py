@@ -31,6 +31,11 @@ class Words:
     vector_passes: int = 0
     frozen: bool = False
     vector_length: float | None = None
+    guided_below: int = 0
+
+    def __post_init__(self) -> None:
+        if self.guided_below < 0 or (self.guided_below and self.frozen):
+            raise ValueError("words.guided_below cannot be negative, or go with words.frozen")
 
 
 @dataclass(frozen=True)
@@ -51,13 +56,16 @@ class Fitting:
     self_training: float = 0.0
     length_weighting: float = 0.0
     balance_each_file: bool = False
+    positive_share: float = 0.5
     make_lean: bool = False
     phrases: bool = False
     phrase_limit: float = 10.0
+    phrase_lead: float = 0.0
+    phrases_skip: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 < self.validation < 1:
-            raise ValueError("fitting.validation must be between 0 and 1")
+        if not (0 < self.validation < 1 and 0 < self.positive_share < 1):
+            raise ValueError("fitting.validation and positive_share must be between 0 and 1")
         if self.phrase_limit <= 0:
             raise ValueError("fitting.phrase_limit must be above 0")
         if min(self.epochs, self.patience, self.batch_reviews, self.last_tokens) < 1:
@@ -85,6 +93,10 @@ class Recipe:
         path = PurePath(source)
         return next((rate for glob, rate in self.sampling.items() if path.match(glob)), 1.0)
 
+    def teaches_phrases(self, source: str) -> bool:
+        skipped = any(map(PurePath(source).match, self.fitting.phrases_skip))
+        return self.rate_of(source) > 0 and not skipped
+
 
 def recipe_names() -> list[str]:
     recipes = (files("reviewscore.model") / "recipes").iterdir()
@@ -107,7 +119,8 @@ def load_recipe(name: str) -> Recipe:
 
 def recipe_for(recipe: Recipe, base: Artifact) -> Recipe:
     """Fine-tuning keeps the base's network and phrases, and what it did about names and lengths."""
-    trained_with = base.metadata.training.get("recipe", {}).get("words", {})
+    record = base.metadata.training.get("recipe", {})
+    trained_with = record.get("words", {}) | record.get("fitting", {})
     words = dataclasses.replace(
         recipe.words,
         merge_names=trained_with.get("merge_names", False),
@@ -117,7 +130,9 @@ def recipe_for(recipe: Recipe, base: Artifact) -> Recipe:
     try:
         network = dataclasses.replace(network, lean=network.lean or recipe.fitting.make_lean)
         phrases = recipe.fitting.phrases or len(base.phrases) > 0
-        fitting = dataclasses.replace(recipe.fitting, phrases=phrases)
+        # A network that learnt to correct its phrases must go on doing so.
+        lead = recipe.fitting.phrase_lead or trained_with.get("phrase_lead", 0.0)
+        fitting = dataclasses.replace(recipe.fitting, phrases=phrases, phrase_lead=lead)
         return Recipe(network, reading, words, fitting, recipe.sampling)
     except ValueError as error:
         raise ReviewscoreError(f"The recipe does not suit {base.name}: {error}") from error

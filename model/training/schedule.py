@@ -46,11 +46,14 @@ class Schedule:
     recipe: Recipe
     targets: Array
     weights: Array
+    leads: Array
     rates: Array
     lengths: Array
 
     @classmethod
-    def of(cls, corpus: Corpus, recipe: Recipe, held: Array, lengths: Array) -> "Schedule":
+    def of(
+        cls, corpus: Corpus, recipe: Recipe, held: Array, lengths: Array, leads: Array
+    ) -> "Schedule":
         fitting, unlabelled = recipe.fitting, np.isnan(corpus.positive)
         weights = class_weights(corpus.classes, groups_of(corpus, recipe))
         weights[corpus.is_probability, 0] = 1
@@ -63,7 +66,10 @@ class Schedule:
         weights *= (emphasis / np.average(emphasis, weights=rates) / fitting.batch_reviews)[:, None]
         targets = np.column_stack([corpus.positive, corpus.neutral]).astype(np.float32)
         outputs = max(1, recipe.network.outputs)
-        return cls(recipe, targets[:, :outputs], weights[:, :outputs], rates, lengths)
+        leads = np.outer(leads, (1, 0)).astype(np.float32)
+        return cls(
+            recipe, *(each[:, :outputs] for each in (targets, weights, leads)), rates, lengths
+        )
 
     def batches(self, epoch: int, by_length: bool) -> list[Array]:
         """Each batch's rows, longest first. Self-training waits for the second epoch."""

@@ -14,6 +14,7 @@ from reviewscore.model.training.checkpoint import Checkpoint
 from reviewscore.model.training.corpus import Corpus
 from reviewscore.model.training.lexicon import Lexicon, extended_lexicon, new_lexicon
 from reviewscore.model.training.recipe import Recipe
+from reviewscore.model.training.word_table import Guide
 from reviewscore.model.training.word_vectors import learn_vectors
 from reviewscore.model.vector_files import read_vectors
 
@@ -33,11 +34,15 @@ class Start:
     lexicon: Lexicon
     reviews: Sequences
     weights: Weights
+    guide: Guide | None = None
 
 
-def _counts(corpus: Corpus, held: Array) -> Array:
-    is_trained_on = np.repeat(~held, corpus.reviews.lengths)
-    return np.bincount(corpus.reviews.ids[is_trained_on], minlength=len(corpus.words))
+def _counts(reviews: Sequences, held: Array, size: int) -> Array:
+    return np.bincount(reviews.ids[np.repeat(~held, reviews.lengths)], minlength=size)
+
+
+def _word_counts(corpus: Corpus, held: Array) -> Array:
+    return _counts(corpus.reviews, held, len(corpus.words))
 
 
 def _as_ids(corpus: Corpus, lexicon: Lexicon, recipe: Recipe) -> Sequences:
@@ -49,7 +54,7 @@ def _as_ids(corpus: Corpus, lexicon: Lexicon, recipe: Recipe) -> Sequences:
 
 def from_nothing(corpus: Corpus, held: Array, recipe: Recipe, checkpoint: Checkpoint) -> Start:
     everything = np.ones(len(corpus.words), np.bool_)
-    lexicon = new_lexicon(corpus, _counts(corpus, held), recipe.words, everything)
+    lexicon = new_lexicon(corpus, _word_counts(corpus, held), recipe.words, everything)
     reviews = _as_ids(corpus, lexicon, recipe)
     if not recipe.words.vector_passes:
         return Start(recipe, lexicon, reviews, {})
@@ -71,13 +76,11 @@ def from_vectors(corpus: Corpus, held: Array, recipe: Recipe, path: str) -> Star
     found = np.array([word in vectors for word in spellings])
     log.info("%s has %s of the %s words", path, f"{found.sum():,}", f"{len(found):,}")
     allowed = found | (not recipe.words.frozen)
-    lexicon = new_lexicon(corpus, _counts(corpus, held), recipe.words, allowed)
+    lexicon = new_lexicon(corpus, _word_counts(corpus, held), recipe.words, allowed)
     known = np.stack([vectors[word] for word in spellings if word in vectors])
     shape = len(lexicon.familiarity), known.shape[1]
     embedding = np.random.default_rng(recipe.fitting.seed).normal(0, known.std(), shape)
-    # The first spelling of an id is the word itself; its misspellings come later.
-    ids, firsts = np.unique(lexicon.vocabulary.ids, return_index=True)
-    for row, word in zip(ids, lexicon.vocabulary.words.take(firsts).to_pylist(), strict=True):
+    for word, row in lexicon.vocabulary.first_spellings().items():
         embedding[row] = vectors.get(word, embedding[row])
     embedding[PADDING] = 0
     network = dataclasses.replace(recipe.network, embedding_size=shape[1])
@@ -86,7 +89,7 @@ def from_vectors(corpus: Corpus, held: Array, recipe: Recipe, path: str) -> Star
 
 
 def from_model(corpus: Corpus, held: Array, recipe: Recipe, base: Artifact) -> Start:
-    lexicon = extended_lexicon(base, corpus, _counts(corpus, held), recipe.words)
+    lexicon = extended_lexicon(base, corpus, _word_counts(corpus, held), recipe.words)
     old = base.weights["embedding"].astype(np.float32)
     shape = len(lexicon.familiarity) - len(old), old.shape[1]
     log.info("Adding %s words to %s", f"{shape[0]:,}", base.name)
@@ -95,3 +98,15 @@ def from_model(corpus: Corpus, held: Array, recipe: Recipe, base: Artifact) -> S
         "embedding": np.concatenate([old, old[recipe.reading.unknown_id] + noise])
     }
     return Start(recipe, lexicon, _as_ids(corpus, lexicon, recipe), weights)
+
+
+def guided(start: Start, held: Array, path: str) -> Start:
+    rows, size = start.lexicon.vocabulary.first_spellings(), len(start.lexicon.familiarity)
+    found = dict(read_vectors(path, rows))
+    log.info("%s guides %s of the %s words", path, f"{len(found):,}", f"{len(rows):,}")
+    known = np.stack(list(found.values()))
+    vectors = np.zeros((size, known.shape[1]), np.float32)
+    vectors[[rows[word] for word in found]] = known
+    counts = _counts(start.reviews, held, size)
+    guide = Guide.of(vectors, counts, start.recipe.words.guided_below)
+    return dataclasses.replace(start, guide=guide)

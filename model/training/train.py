@@ -6,27 +6,29 @@ import logging
 import os
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from reviewscore.model.artifact import Artifact, Metadata
+from reviewscore.model.calibration import Calibration
 from reviewscore.model.network import Reading
 from reviewscore.model.phrases import NO_PHRASES
-from reviewscore.model.text.arrays import Array
+from reviewscore.model.text.arrays import Array, Sequences
 from reviewscore.model.text.vocabulary import UNKNOWN
 from reviewscore.model.training import start as starts
 from reviewscore.model.training.checkpoint import Checkpoint
 from reviewscore.model.training.corpus import Corpus, held_out
 from reviewscore.model.training.epochs import Epochs
 from reviewscore.model.training.learner import Learner
-from reviewscore.model.training.phrase_weights import learn_phrases
+from reviewscore.model.training.phrase_weights import learn_phrases, unseen_logits
 from reviewscore.model.training.recipe import Recipe, Track
-from reviewscore.model.training.schedule import Schedule, groups_of, has_neutral_class, rates_of
-from reviewscore.model.training.validation import Validation
+from reviewscore.model.training.schedule import Schedule, groups_of, has_neutral_class
+from reviewscore.model.training.validation import USUAL, Validation
 
 MOST_FILES_LISTED = 100
 
@@ -58,33 +60,36 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
         f"{held.sum():,} held out for validation"
     )
     start = _start(run, held, checkpoint)
+    if run.vectors and recipe.words.guided_below:
+        start = starts.guided(start, held, run.vectors)
     recipe, reading = start.recipe, start.recipe.reading
     whole = dataclasses.replace(reading, max_tokens=None, pad=None).select(start.reviews)
     log.info(_describe_lengths(whole.lengths[classes >= 0], reading))
 
     judged = np.flatnonzero(held & (classes < 2))
     read = reading.select(start.reviews.take(judged))
-    reviews, phrases = reading.select(start.reviews), run.base.phrases if run.base else NO_PHRASES
-    if recipe.fitting.phrases:
-        used = ~held & (rates_of(corpus, recipe) > 0)
-        phrases = learn_phrases(corpus, reviews, groups, used, phrases, recipe.fitting.seed)
+    reviews = reading.select(start.reviews)
+    expected = run.base.metadata.calibration if run.base and len(run.base.phrases) else USUAL
+    phrases, leads = _phrases(run, reviews, groups, held, expected)
     validation = Validation(
         reading.fill(read),
         read.lengths,
         classes[judged],
         groups[judged],
         phrases,
-        recipe.fitting.phrase_limit,
+        recipe.fitting,
+        expected,
     )
     if not reading.max_tokens:
         reviews = reviews.cut(recipe.fitting.last_tokens, keep_end=True)
-    learner = Learner(recipe, len(start.lexicon.familiarity), start.weights)
+    learner = Learner(start)
     epochs = Epochs(
-        learner, reviews, Schedule.of(corpus, recipe, held, reviews.lengths), checkpoint
+        learner, reviews, Schedule.of(corpus, recipe, held, reviews.lengths, leads), checkpoint
     )
     # The two directions run side by side, and would fight over the cores.
+    blas = ThreadpoolController().select(user_api="blas")
     threads = max(1, pa.cpu_count() // len(recipe.network.layers[0].directions))
-    with threadpool_limits(threads, "blas"):
+    with blas.limit(limits=min([threads, *(pool["num_threads"] for pool in blas.info())])):
         epochs.run(validation, track)
 
     verdict = validation.judge(recipe.network, epochs.best)
@@ -105,6 +110,22 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
     )
 
 
+def _phrases(
+    run: Run, reviews: Sequences, groups: Array, held: Array, expected: Calibration
+) -> tuple[Array, Array]:
+    """The phrases' table, and for each review the logit that the network learns to add to."""
+    corpus, recipe, leads = run.corpus, run.recipe, np.zeros(len(reviews))
+    if not recipe.fitting.phrases:
+        return NO_PHRASES, leads
+    base = run.base.phrases if run.base else NO_PHRASES
+    learn = partial(learn_phrases, corpus, reviews, groups, base, recipe.fitting.seed)
+    used = ~held & np.array([recipe.teaches_phrases(file) for file in corpus.files])[corpus.sources]
+    if recipe.fitting.phrase_lead:
+        shape = dataclasses.replace(expected, phrase_weight=recipe.fitting.phrase_lead)
+        leads = shape.of_phrases(unseen_logits(learn, reviews, used), reviews.lengths)
+    return learn(used), leads
+
+
 def _start(run: Run, held: Array, checkpoint: Checkpoint) -> starts.Start:
     recipe = run.recipe
     if run.base:
@@ -114,7 +135,7 @@ def _start(run: Run, held: Array, checkpoint: Checkpoint) -> starts.Start:
     )
     if recipe.network.outputs == 2 and not has_neutral_class(run.corpus.classes):
         recipe = dataclasses.replace(recipe, network=dataclasses.replace(recipe.network, outputs=1))
-    if run.vectors:
+    if run.vectors and not recipe.words.guided_below:
         return starts.from_vectors(run.corpus, held, recipe, run.vectors)
     return starts.from_nothing(run.corpus, held, recipe, checkpoint)
 

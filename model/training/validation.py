@@ -1,6 +1,6 @@
 """Judging an epoch's weights on the held-out reviews, and calibrating them there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,12 +10,14 @@ from reviewscore.model.engine.compiled import CompiledEngine
 from reviewscore.model.network import Network, Weights
 from reviewscore.model.phrases import phrase_logits
 from reviewscore.model.text.arrays import Array, Sequences, spans_within
+from reviewscore.model.training.recipe import Fitting
 from reviewscore.model.training.schedule import class_weights
 
 LENGTHS = (4, 16, 64, 256)
-# Pulls the scales towards 1 and each other, with the weight of about this many reviews.
-CAUTION = 2.0
-PHRASE_WEIGHT = 0.6  # Where the same caution pulls it.
+# The calibration to expect of a new model. The cap and the fade were chosen on held-out reviews.
+USUAL = Calibration(LENGTHS, (1.0,) * len(LENGTHS), 0.0, 0.7, phrase_cap=6.0, phrase_fade=0.004)
+# How hard a calibration is pulled to the usual one, or to its base model's, which saw more reviews.
+CAUTION, BASE_CAUTION = 2.0, 30.0
 TOKENS_AT_ONCE = 1 << 20
 
 
@@ -29,14 +31,15 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Validation:
-    """The held-out reviews that are positive or negative. Every figure is class-balanced."""
+    """The held-out reviews that are positive or negative. Accuracies are class-balanced."""
 
     reviews: Sequences
     tokens: Array
     classes: Array
     groups: Array
     phrases: Array
-    phrase_limit: float
+    fitting: Fitting
+    expected: Calibration
 
     def judge(self, network: Network, weights: Weights) -> Verdict:
         engine = CompiledEngine(network, weights)
@@ -46,26 +49,35 @@ class Validation:
         # The square root lets small files count without letting their noise rule.
         balance = class_weights(self.classes, self.groups)[:, 0].astype(np.float64)
         shares = balance / np.sqrt(np.bincount(self.groups)[self.groups])
-        shares *= len(shares) / shares.sum()
+        positive, expected = self.fitting.positive_share, self.expected
+        worths = shares * np.where(self.classes, positive, 1 - positive)
+        worths *= len(worths) / worths.sum()
+        caution = CAUTION if expected is USUAL else BASE_CAUTION
 
         def calibration_of(values: Array) -> Calibration:
-            shift, (weight, *scales) = float(values[0]), np.exp(values[1:]).tolist()
-            weight = weight * PHRASE_WEIGHT if len(self.phrases) else 0.0
-            return Calibration(LENGTHS, tuple(scales), shift, weight)
+            """The values are steps away from the expected calibration."""
+            sizes = np.exp(values[1:]) * (expected.phrase_weight, *expected.scales)
+            shift, (weight, *scales) = expected.shift + float(values[0]), sizes.tolist()
+            weight = weight if len(self.phrases) else 0.0
+            return replace(expected, scales=tuple(scales), shift=shift, phrase_weight=weight)
 
         def apply(calibration: Calibration) -> Array:
-            return calibration.apply(logits + calibration.phrase_weight * of_phrases, self.tokens)
+            together = logits + calibration.of_phrases(of_phrases, self.tokens)
+            return calibration.apply(together, self.tokens)
 
         def loss_of(values: Array) -> float:
             calibrated = apply(calibration_of(values))
-            return float(shares @ np.logaddexp(0, np.where(self.classes, -calibrated, calibrated)))
+            return float(worths @ np.logaddexp(0, np.where(self.classes, -calibrated, calibrated)))
 
         def cautious_loss(values: Array) -> float:
             spread = np.diff(values[2:])
-            return loss_of(values) + CAUTION * float(values @ values / 4 + 4 * spread @ spread)
+            return loss_of(values) + caution * float(values @ values / 4 + 4 * spread @ spread)
 
-        free, limited = (None, None), (None, np.log(self.phrase_limit / PHRASE_WEIGHT))
-        bounds = [free, limited, *[free] * len(LENGTHS)]
+        free, limited = (
+            (None, None),
+            (None, np.log(self.fitting.phrase_limit / expected.phrase_weight)),
+        )
+        bounds = [free, limited, *[free] * len(expected.scales)]
         best = minimize(cautious_loss, np.zeros(len(bounds)), bounds=bounds).x.round(4)
         calibration = calibration_of(best)
         right = (apply(calibration) >= 0) == self.classes

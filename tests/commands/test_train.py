@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -13,7 +14,7 @@ import reviewscore
 from reviewscore.cli import main
 from reviewscore.model.network import lean_form
 from reviewscore.model.training.corpus import held_out
-from reviewscore.model.training.recipe import load_recipe, recipe_names
+from reviewscore.model.training.recipe import load_recipe, recipe_for, recipe_names
 
 PRAISE, BLAME = ["zesty", "plush", "nifty"], ["grotty", "naff", "manky"]
 FILLER = [
@@ -189,6 +190,38 @@ def test_phrases_alone_learn_what_only_word_order_tells(tmp_path):
     assert reviewscore.load(tmp_path / "m").artifact.metadata.calibration.phrase_weight < 0.301
 
 
+def test_a_guide_gives_a_rare_word_the_meaning_of_its_like(tiny, trained, tmp_path):
+    """Two rare words come in the same reviews, so only the guide can tell them apart."""
+    rows = [*made_up(400), ("spiffy duff day", 5), ("duff spiffy day", 1), ("spiffy duff", 1)]
+    sides = dict.fromkeys([*PRAISE, "spiffy"], "1 0") | dict.fromkeys([*BLAME, "duff"], "0 1")
+    (tmp_path / "guide.txt").write_text("\n".join(f"{w} {v}" for w, v in sides.items()))
+    (tmp_path / "r.toml").write_text(TINY.replace("[words]", "[words]\nguided_below = 100"))
+    command = ["train", write_csv(tmp_path / "r.csv", rows), "--recipe", tmp_path / "r.toml"]
+    guide = ["--vectors", tmp_path / "guide.txt"]
+    for name, base in {"new": [], "tuned": ["--from", trained[0]]}.items():
+        result = invoke(*command, *base, *guide, "--output", tmp_path / name)
+        assert "guides 8 of the" in result.stderr
+        scores = reviewscore.load(tmp_path / name).score(["the spiffy room", "the duff room"])
+        high, low = scores["sentiment_score"].to_pylist()
+        assert high > 0.8 and low < 0.2
+    assert "needs --vectors" in invoke(*command, "--output", tmp_path / "no").stderr
+    unguided = invoke(*tiny, "--from", trained[0], *guide, "--output", tmp_path / "no")
+    assert "leave out --vectors" in unguided.stderr
+
+
+def test_a_network_that_follows_its_phrases_learns_less_itself(tiny, tmp_path):
+    surest = {}
+    for lead in 0, 3:
+        (tmp_path / "r.toml").write_text(f"{TINY}phrases = true\nphrase_lead = {lead}")
+        invoke(*tiny[:2], "--recipe", tmp_path / "r.toml", "--output", tmp_path / f"m{lead}")
+        scorer = reviewscore.load(tmp_path / f"m{lead}")
+        reviews = scorer.vectorise(pa.array([text for text, _ in made_up(50)])).reviews
+        surest[lead] = np.abs(scorer.engine.logits(reviews)[:, 0]).mean()
+        assert accuracy(tmp_path / f"m{lead}") > 0.95
+    assert surest[3] < 0.8 * surest[0]
+    assert recipe_for(load_recipe("fine-tune"), scorer.artifact).fitting.phrase_lead == 3
+
+
 def test_a_classic_recipe_keeps_its_frozen_vectors_and_stops_early(tiny, tmp_path):
     words = [*PRAISE, *BLAME, *FILLER[1:], "unneeded"]
     vectors = {w: [(w in PRAISE) - (w in BLAME), n / 64, 0.5] for n, w in enumerate(words)}
@@ -224,6 +257,12 @@ def test_an_existing_model_is_left_alone(tiny, trained):
     name = reviewscore.load(trained[0]).name
     assert "not empty" in invoke(*tiny, "--output", trained[0]).stderr
     assert reviewscore.load(trained[0]).name == name
+
+
+def test_phrases_skip_the_files_that_a_recipe_names():
+    recipe = load_recipe("english-5")
+    assert recipe.teaches_phrases("data/imdb.parquet")
+    assert not recipe.teaches_phrases("data/negations.parquet")
 
 
 def test_a_mistake_in_a_recipe_is_named(tiny, tmp_path):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from reviewscore.model.phrases import NO_PHRASES, as_table, phrase_logits, weights_of
 from reviewscore.model.text.arrays import Sequences, offsets_of
 from reviewscore.model.training.corpus import read_corpus
-from reviewscore.model.training.phrase_weights import learn_phrases
+from reviewscore.model.training.phrase_weights import learn_phrases, unseen_logits
 
 TABLE = np.random.default_rng(0).integers(-127, 128, 100_003).astype(np.int8)
 
@@ -40,13 +42,25 @@ def test_rows_of_one_mark_do_not_throw_the_fit():
         Sequences(corpus.reviews.ids + 3, corpus.reviews.offsets),
         np.ones(400, bool),
     )
-    table = learn_phrases(corpus, reviews, corpus.sources, everything, NO_PHRASES, 0)
+    table = learn_phrases(corpus, reviews, corpus.sources, NO_PHRASES, 0, everything)
     assert np.array_equal(phrase_logits(table, reviews) > 0, corpus.positive)
     assert abs(logits([corpus.words.to_pylist().index("!") + 3] * 300, table=table)[0]) < 0.1
     small = TABLE[:101]
-    grown = learn_phrases(corpus, reviews, corpus.sources, ~everything, small, 0)
+    grown = learn_phrases(corpus, reviews, corpus.sources, small, 0, ~everything)
     assert len(grown) > 100 * len(small)
     assert logits([5, 6, 7], table=grown) == logits([5, 6, 7], table=small)
+
+
+def test_a_reviews_lead_knows_nothing_of_its_own_label():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in rng.integers(5000, size=20)) for _ in range(400)]
+    columns = {"text": texts, "label": ["0", "1"] * 200, "source_file": [""] * 400}
+    corpus, everything = read_corpus([pa.table(columns)], "scan"), np.ones(400, bool)
+    learn = partial(learn_phrases, corpus, corpus.reviews, corpus.sources, NO_PHRASES, 0)
+    seen = phrase_logits(learn(everything), corpus.reviews)
+    unseen = unseen_logits(learn, corpus.reviews, everything)
+    assert np.mean((seen > 0) == corpus.positive) == 1
+    assert 0.4 < np.mean((unseen > 0) == corpus.positive) < 0.6
 
 
 def test_a_table_survives_being_read_as_weights():
