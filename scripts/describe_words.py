@@ -1,6 +1,6 @@
 """Write vectors that describe a model's words, to guide the training of its rare ones.
 
-Half of each is gensim's, from the reviews. The other half is what four public models know of it.
+One part of each is gensim's, from the reviews. The other is what four public models know of it.
 
     python scripts/describe_words.py DATA MODEL OUTPUT.bin
 """

@@ -1,6 +1,6 @@
-"""Splice training reviews into ones whose verdict goes against the rest of them.
+"""Splice training reviews into ones whose verdict decides, whichever way the rest of them goes.
 
-Such reviews are rare, so a network learns to outvote a verdict with the sentences around it.
+Verdicts that go against the rest are rare, so a network learns to outvote them.
 
     python scripts/splice_turns.py DATA MODEL OUTPUT.parquet
 """

@@ -73,7 +73,7 @@ def misspellings(corpus: Corpus, frequent: Array, count: int) -> dict[str, str]:
         return [w for w in words if len(w) >= letters and w.isascii() and w.isalpha()][:most]
 
     meant: dict[str, str] = {}
-    telling = commonest(frequent[_is_telling(corpus)[frequent]], 5, count // 2)
+    telling = commonest(frequent[_is_telling(corpus)[frequent]], 6, count // 2)
     for word in commonest(frequent, 4, count) + telling:
         for slip in _slips(word):
             meant.setdefault(slip, word)

@@ -68,6 +68,8 @@ class Fitting:
             raise ValueError("fitting.validation and positive_share must be between 0 and 1")
         if self.phrase_limit <= 0:
             raise ValueError("fitting.phrase_limit must be above 0")
+        if not 0 <= self.phrase_lead <= self.phrase_limit * self.phrases:
+            raise ValueError("fitting.phrase_lead needs phrases, and must be 0 to phrase_limit")
         if min(self.epochs, self.patience, self.batch_reviews, self.last_tokens) < 1:
             raise ValueError("epochs, patience, batch_reviews and last_tokens must be 1 or more")
 
@@ -132,6 +134,7 @@ def recipe_for(recipe: Recipe, base: Artifact) -> Recipe:
         phrases = recipe.fitting.phrases or len(base.phrases) > 0
         # A network that learnt to correct its phrases must go on doing so.
         lead = recipe.fitting.phrase_lead or trained_with.get("phrase_lead", 0.0)
+        lead = min(lead, recipe.fitting.phrase_limit)
         fitting = dataclasses.replace(recipe.fitting, phrases=phrases, phrase_lead=lead)
         return Recipe(network, reading, words, fitting, recipe.sampling)
     except ValueError as error:

@@ -66,10 +66,8 @@ class Schedule:
         weights *= (emphasis / np.average(emphasis, weights=rates) / fitting.batch_reviews)[:, None]
         targets = np.column_stack([corpus.positive, corpus.neutral]).astype(np.float32)
         outputs = max(1, recipe.network.outputs)
-        leads = np.outer(leads, (1, 0)).astype(np.float32)
-        return cls(
-            recipe, *(each[:, :outputs] for each in (targets, weights, leads)), rates, lengths
-        )
+        leads = np.outer(leads, (1, 0)[:outputs]).astype(np.float32)
+        return cls(recipe, targets[:, :outputs], weights[:, :outputs], leads, rates, lengths)
 
     def batches(self, epoch: int, by_length: bool) -> list[Array]:
         """Each batch's rows, longest first. Self-training waits for the second epoch."""

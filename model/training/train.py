@@ -28,7 +28,7 @@ from reviewscore.model.training.learner import Learner
 from reviewscore.model.training.phrase_weights import learn_phrases, unseen_logits
 from reviewscore.model.training.recipe import Recipe, Track
 from reviewscore.model.training.schedule import Schedule, groups_of, has_neutral_class
-from reviewscore.model.training.validation import USUAL, Validation
+from reviewscore.model.training.validation import Expectation, Validation
 
 MOST_FILES_LISTED = 100
 
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Run:
-    """`base` is a model to fine-tune, and `vectors` a file of word vectors to start from."""
+    """`base` is a model to fine-tune, and `vectors` a file of starting or guiding vectors."""
 
     name: str
     recipe: Recipe
@@ -69,8 +69,8 @@ def train(run: Run, checkpoint: Checkpoint, track: Track = lambda steps, _: step
     judged = np.flatnonzero(held & (classes < 2))
     read = reading.select(start.reviews.take(judged))
     reviews = reading.select(start.reviews)
-    expected = run.base.metadata.calibration if run.base and len(run.base.phrases) else USUAL
-    phrases, leads = _phrases(run, reviews, groups, held, expected)
+    expected = Expectation.of(recipe.fitting, run.base)
+    phrases, leads = _phrases(run, reviews, groups, held, expected.calibration)
     validation = Validation(
         reading.fill(read),
         read.lengths,

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logit
 
+from reviewscore.model.artifact import Artifact
 from reviewscore.model.calibration import Calibration
 from reviewscore.model.engine.compiled import CompiledEngine
 from reviewscore.model.network import Network, Weights
@@ -16,9 +18,30 @@ from reviewscore.model.training.schedule import class_weights
 LENGTHS = (4, 16, 64, 256)
 # The calibration to expect of a new model. The cap and the fade were chosen on held-out reviews.
 USUAL = Calibration(LENGTHS, (1.0,) * len(LENGTHS), 0.0, 0.7, phrase_cap=6.0, phrase_fade=0.004)
-# How hard a calibration is pulled to the usual one, or to its base model's, which saw more reviews.
+# A base model's calibration saw many reviews, so a few more should move it little.
 CAUTION, BASE_CAUTION = 2.0, 30.0
 TOKENS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The calibration before any review is seen, and how hard the fitted one is pulled to it."""
+
+    calibration: Calibration
+    caution: float
+
+    @classmethod
+    def of(cls, fitting: Fitting, base: Artifact | None) -> "Expectation":
+        usual = replace(USUAL, phrase_weight=fitting.phrase_lead or USUAL.phrase_weight)
+        shift = float(logit(fitting.positive_share))
+        record = base and base.metadata.training.get("recipe")
+        # An imported model was never calibrated, and new phrases change what the logits mean.
+        if not (base and record) or fitting.phrases != bool(len(base.phrases)):
+            return cls(replace(usual, shift=shift), CAUTION)
+        known = base.metadata.calibration
+        shift += known.shift - float(logit(record["fitting"].get("positive_share", 0.5)))
+        weight = known.phrase_weight or usual.phrase_weight
+        return cls(replace(known, shift=shift, phrase_weight=weight), BASE_CAUTION)
 
 
 @dataclass(frozen=True)
@@ -39,7 +62,7 @@ class Validation:
     groups: Array
     phrases: Array
     fitting: Fitting
-    expected: Calibration
+    expected: Expectation
 
     def judge(self, network: Network, weights: Weights) -> Verdict:
         engine = CompiledEngine(network, weights)
@@ -49,10 +72,9 @@ class Validation:
         # The square root lets small files count without letting their noise rule.
         balance = class_weights(self.classes, self.groups)[:, 0].astype(np.float64)
         shares = balance / np.sqrt(np.bincount(self.groups)[self.groups])
-        positive, expected = self.fitting.positive_share, self.expected
+        positive, expected = self.fitting.positive_share, self.expected.calibration
         worths = shares * np.where(self.classes, positive, 1 - positive)
         worths *= len(worths) / worths.sum()
-        caution = CAUTION if expected is USUAL else BASE_CAUTION
 
         def calibration_of(values: Array) -> Calibration:
             """The values are steps away from the expected calibration."""
@@ -71,7 +93,8 @@ class Validation:
 
         def cautious_loss(values: Array) -> float:
             spread = np.diff(values[2:])
-            return loss_of(values) + caution * float(values @ values / 4 + 4 * spread @ spread)
+            distance = float(values @ values / 4 + 4 * spread @ spread)
+            return loss_of(values) + self.expected.caution * distance
 
         free, limited = (
             (None, None),

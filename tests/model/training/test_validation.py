@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from reviewscore.model.training.recipe import Fitting
 def calibrate(monkeypatch):
     """Calibrates a network whose logits are twice the true ones."""
 
-    def run(count, expected=validation.USUAL, **settings):
+    def run(count, base=None, **settings):
         rng = np.random.default_rng(0)
         logits = rng.normal(0, 2, count)
 
@@ -29,7 +30,9 @@ def calibrate(monkeypatch):
         classes = (rng.random(count) < sigmoid(logits)).astype(int)
         reviews = Sequences(np.arange(count, dtype=np.int32), np.arange(count + 1))
         parts = np.full(count, 16), classes, np.zeros(count, int), NO_PHRASES
-        held = validation.Validation(reviews, *parts, Fitting(**settings), expected)
+        fitting = Fitting(**settings)
+        expected = validation.Expectation.of(fitting, base)
+        held = validation.Validation(reviews, *parts, fitting, expected)
         return held.judge(None, None).calibration
 
     return run
@@ -43,7 +46,10 @@ def test_scores_assume_the_recipes_share_of_positives(calibrate, share):
 
 
 def test_a_few_reviews_barely_move_a_base_models_calibration_and_many_do(calibrate):
-    base = replace(validation.USUAL, shift=0.8, scales=(0.5,) * 4)
+    calibration = replace(validation.USUAL, shift=0.8, scales=(0.5,) * 4)
+    metadata = SimpleNamespace(calibration=calibration, training={"recipe": {"fitting": {}}})
+    base = SimpleNamespace(metadata=metadata, phrases=NO_PHRASES)
+    assert calibrate(40, base, positive_share=0.9).shift == pytest.approx(0.8 + 2.2, abs=0.25)
     assert calibrate(40, base).shift == pytest.approx(0.8, abs=0.25)
     assert calibrate(20_000, base).shift == pytest.approx(0, abs=0.06)
 
