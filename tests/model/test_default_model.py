@@ -1,7 +1,10 @@
 """The shipped model. The sentences here are model-written."""
 
+import csv
 import json
+from collections import Counter
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -81,6 +84,20 @@ def test_the_model_card_has_its_real_figures(public_data, examples):
         if name == "imdb":
             assert figures["accuracy"] >= 0.91
             assert figures["unscored"] < 0.005 * figures["count"]
+
+
+def test_the_model_card_has_its_real_figures_on_the_probes(scorer, examples):
+    card = (examples.parent.parent / "docs" / "model-card.md").read_text()
+    with open(Path(__file__).with_name("probes.tsv"), encoding="utf-8") as file:
+        probes = list(csv.DictReader(file, delimiter="\t"))
+    scores = scorer.score([probe["text"] for probe in probes])["sentiment_score"].to_numpy()
+    right = Counter(
+        probe["kind"]
+        for probe, score in zip(probes, scores, strict=True)
+        if (score >= 0.5 if probe["label"] == "positive" else score < 0.5)
+    )
+    kinds = "plain", "negation", "turn", "misspelt", "emoji", "one-word"
+    assert f"| Right, of 100 | {' | '.join(str(right[kind]) for kind in kinds)} |" in card
 
 
 def test_the_engines_agree_on_real_reviews(scorer, public_data):
