@@ -96,11 +96,8 @@ class Validation:
             distance = float(values @ values / 4 + 4 * spread @ spread)
             return loss_of(values) + self.expected.caution * distance
 
-        free, limited = (
-            (None, None),
-            (None, np.log(self.fitting.phrase_limit / expected.phrase_weight)),
-        )
-        bounds = [free, limited, *[free] * len(expected.scales)]
+        free, most = (None, None), np.log(self.fitting.phrase_limit / expected.phrase_weight)
+        bounds = [free, (None, most), *[free] * len(expected.scales)]
         best = minimize(cautious_loss, np.zeros(len(bounds)), bounds=bounds).x.round(4)
         calibration = calibration_of(best)
         right = (apply(calibration) >= 0) == self.classes
