@@ -8,7 +8,7 @@ import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from write_phrases import BLAME, PRAISE
+from write_phrases import BLAME, PRAISE, options
 
 COUNT = 16_000
 SUBJECTS = """the service|the food|the room|this app|the book|the staff|the course|the delivery
@@ -34,10 +34,6 @@ AFFIRMING = """{s} is {v}|{s} was really {v}|{s} was always {v}|{s} is still {v}
 |I don't usually write reviews, but {s} was {v}|people say {s} is {v}, and it is"""
 STARTS = "||||Honestly,|To be fair,|After two weeks,|Overall|Second visit.|Got it in May.|For me"
 ENDS = "", ".", ".", ".", "!", " at all.", " this time.", ", in my opinion."
-
-
-def options(listed: str) -> list[str]:
-    return [option.strip() for option in listed.split("|")]
 
 
 def negations(rng: random.Random) -> dict[str, float]:

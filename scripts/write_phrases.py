@@ -31,8 +31,12 @@ THINGS = """It|This|The product|The service|The food|The room|The app|The book|T
 PLAIN = ["This app", "The hotel", "Got it today", "My order", "This place", "Just finished it"]
 
 
+def options(listed: str) -> list[str]:
+    return [option.strip() for option in listed.split("|")]
+
+
 def phrases(rng: random.Random) -> dict[str, float]:
-    things = [thing.strip() for thing in THINGS.split("|")]
+    things = options(THINGS)
     labelled = {}
     # "Not bad" is fainter praise than "not good" is blame.
     for words, others, plain, negated in ((PRAISE, BLAME, 0.98, 0.03), (BLAME, PRAISE, 0.02, 0.85)):

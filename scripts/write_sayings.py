@@ -8,7 +8,7 @@ import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from write_phrases import BLAME, PRAISE
+from write_phrases import BLAME, PRAISE, options
 
 STARS = {"zero": 0.01, "one": 0.01, "two": 0.05, "three": 0.5, "four": 0.95, "five": 0.99}
 POINTS = (0.01, 0.01, 0.02, 0.04, 0.1, 0.35, 0.55, 0.88, 0.96, 0.99, 0.99)
@@ -40,7 +40,7 @@ def negations(rng: random.Random) -> dict[str, float]:
         (WITHOUT, TROUBLES, 0.93),
         (WITH, TROUBLES, 0.03),
     ):
-        for frame in map(str.strip, frames.split("|")):
+        for frame in options(frames):
             chosen = rng.sample(words.split(), min(20, len(words.split())))
             labels |= {frame.format(word): label for word in chosen}
     return labels

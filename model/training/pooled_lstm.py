@@ -14,6 +14,7 @@ import numpy as np
 from reviewscore.model.engine import cells, products, vectors
 from reviewscore.model.engine.cells import QUICK_TANH, Activations
 from reviewscore.model.engine.keras_network import tf
+from reviewscore.model.engine.lean import KEPT_GATES
 from reviewscore.model.engine.products import TILE, Packed, aligned, multiply, rounded_up
 from reviewscore.model.engine.vectors import WIDTH, Memory, Value, inline, loop
 from reviewscore.model.jit import compiled, pointer
@@ -29,8 +30,8 @@ def fits_kernel(network: Network) -> bool:
 
 
 def without_forget_gate(weight: Any) -> Any:
-    admit, _, new, show = tf.split(weight, 4, -1)
-    return tf.concat([admit, new, show], -1)
+    gates = tf.split(weight, 4, -1)
+    return tf.concat([gates[gate] for gate in KEPT_GATES], -1)
 
 
 def _four(gates: list[Value]) -> list[Value]:
